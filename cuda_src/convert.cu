@@ -1,0 +1,30 @@
+// Elementwise operations that move data: `astype`, packing copies, and beta * C for an empty
+// product. An operation's members are its run-time parameters, in the order that the host packs
+// them.
+
+#include "elementwise.cuh"
+#include "numbers.cuh"
+
+struct Copy {
+    template <class T>
+    __device__ T apply(T x) const {
+        return x;
+    }
+};
+
+struct Convert {
+    template <class Out, class In>
+    __device__ Out apply(In x) const {
+        return round_to<Out>(widen(x));
+    }
+};
+
+// As in BLAS, a factor of zero clears whatever was there, NaN included.
+struct Scale {
+    Scalar factor;
+
+    template <class T>
+    __device__ T apply(T x) const {
+        return equals(factor, 0) ? T{} : round_to<T>(scaled(round_to<Wide<T>>(factor), widen(x)));
+    }
+};

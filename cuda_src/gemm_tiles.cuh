@@ -1,0 +1,120 @@
+// Which thread computes which part of one small product, and with which instruction.
+//
+// A tiling deals the rows, columns and depth (the k axis) of a product to its THREADS threads, and
+// says how to add one step of depth to a thread's sums. gpu_sip/_ops/gemm/tiling.py mirrors the
+// deal.
+#pragma once
+
+#include "numbers.cuh"
+
+// EXTENT indices dealt in turn to HANDS threads, CHUNK at a time. A thread's last may lie outside.
+template <int EXTENT_, int HANDS_, int CHUNK_>
+struct Deal {
+    static constexpr int EXTENT = EXTENT_, HANDS = HANDS_, CHUNK = CHUNK_;
+    static constexpr int COUNT = ceil_div(EXTENT, HANDS* CHUNK) * CHUNK;
+
+    int hand;
+
+    __device__ static constexpr int index(int hand, int i) {
+        return (i / CHUNK * HANDS + hand) * CHUNK + i % CHUNK;
+    }
+    __device__ int operator[](int i) const { return index(hand, i); }
+    // The first test is known at compile time, and spares most indices the second.
+    __device__ bool inside(int i) const {
+        return index(HANDS - 1, i) < EXTENT || index(hand, i) < EXTENT;
+    }
+    // An index outside repeats the last chunk, which a neighbour reads anyway: no new bank
+    // conflict.
+    __device__ int clamped(int i) const {
+        return inside(i) ? index(hand, i) : EXTENT - CHUNK + i % CHUNK;
+    }
+};
+
+// Each thread computes a tile of the product over the whole depth, by fused multiply-adds.
+template <class Rows_, class Columns_, class Depth_>
+struct FmaTiling {
+    using Rows = Rows_;
+    using Columns = Columns_;
+    using Depth = Depth_;
+    using SumColumns = Columns;
+    static constexpr int THREADS = Rows::HANDS * Columns::HANDS;
+    static_assert(Depth::HANDS == 1);
+
+    Rows rows;
+    Columns columns;
+    Depth depth;
+    SumColumns sum_columns;
+
+    __device__ explicit FmaTiling(u32 thread)
+        : rows{int(thread / Columns::HANDS)},
+          columns{int(thread % Columns::HANDS)},
+          depth{0},
+          sum_columns{columns} {}
+
+    template <bool CONJUGATE_A, bool CONJUGATE_B, class T>
+    __device__ static void accumulate(Wide<T> (&sums)[Rows::COUNT][Columns::COUNT],
+                                      const T (&a)[Rows::COUNT], const T (&b)[Columns::COUNT]) {
+        Wide<T> right[Columns::COUNT];
+#pragma unroll
+        for (int j = 0; j < Columns::COUNT; ++j) right[j] = conjugate_if<CONJUGATE_B>(widen(b[j]));
+#pragma unroll
+        for (int i = 0; i < Rows::COUNT; ++i) {
+            const Wide<T> left = conjugate_if<CONJUGATE_A>(widen(a[i]));
+#pragma unroll
+            for (int j = 0; j < Columns::COUNT; ++j)
+                sums[i][j] = multiply_add(left, right[j], sums[i][j]);
+        }
+    }
+};
+
+// A warp computes a whole half-precision product on tensor cores, with float32 sums.
+//
+// mma.m16n8k8 (sm_75 and later) takes pairs of halves that are neighbours in depth, which is just
+// what a complex element is. So B is used as it stands, as a real 2k x n matrix. Eight rows of A
+// fill the instruction's sixteen: as (re, -im) they give the product's real parts, as (im, re) its
+// imaginary parts. Any order of depth will do if A and B agree, so Depth::CHUNK is free to avoid
+// bank conflicts.
+template <class Rows_, class Columns_, class Depth_>
+struct MmaTiling {
+    using Rows = Rows_;
+    using Columns = Columns_;
+    using Depth = Depth_;
+    using SumColumns = Deal<Columns::EXTENT, 4, 2>;
+    static constexpr int THREADS = 32;
+    static_assert(Rows::HANDS == 8 && Rows::CHUNK == 1 && Columns::HANDS == 8 &&
+                  Columns::CHUNK == 1);
+    static_assert(Depth::HANDS == 4);
+
+    Rows rows;
+    Columns columns;
+    Depth depth;
+    SumColumns sum_columns;
+
+    __device__ explicit MmaTiling(u32 lane)
+        : rows{int(lane / 4)},
+          columns{int(lane / 4)},
+          depth{int(lane % 4)},
+          sum_columns{int(lane % 4)} {}
+
+    template <bool CONJUGATE_A, bool CONJUGATE_B>
+    __device__ static void accumulate(Complex<float> (&sums)[Rows::COUNT][SumColumns::COUNT],
+                                      const ComplexHalf (&a)[Rows::COUNT],
+                                      const ComplexHalf (&b)[Columns::COUNT]) {
+        constexpr u32 NEGATE_LOW = 0x8000u, NEGATE_HIGH = 0x80000000u, SWAP_HALVES = 0x1032u;
+#pragma unroll
+        for (int i = 0; i < Rows::COUNT; ++i) {
+            const u32 for_re = a[i].bits ^ (CONJUGATE_A == CONJUGATE_B ? NEGATE_HIGH : 0);
+            const u32 for_im = __byte_perm(a[i].bits, 0, SWAP_HALVES) ^
+                               ((CONJUGATE_A ? NEGATE_LOW : 0) | (CONJUGATE_B ? NEGATE_HIGH : 0));
+#pragma unroll
+            for (int j = 0; j < Columns::COUNT; ++j) {
+                Complex<float>&left = sums[i][2 * j], &right = sums[i][2 * j + 1];
+                asm volatile(
+                    "mma.sync.aligned.m16n8k8.row.col.f32.f16.f16.f32 {%0, %1, %2, %3}, {%4, %5}, "
+                    "{%6}, {%0, %1, %2, %3};"
+                    : "+f"(left.re), "+f"(right.re), "+f"(left.im), "+f"(right.im)
+                    : "r"(for_re), "r"(for_im), "r"(b[j].bits));
+            }
+        }
+    }
+};

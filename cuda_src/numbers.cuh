@@ -1,0 +1,126 @@
+// The element types, and the only places where one becomes another.
+//
+// `widen` gives the type that arithmetic uses; `round_to` is the single rounding on the way out.
+// Half precision is inline PTX, so that no kernel needs a header from the CUDA toolkit.
+#pragma once
+
+#include "integers.cuh"
+
+template <class Real>
+struct alignas(2 * sizeof(Real)) Complex {
+    Real re, im;
+};
+
+struct Half {
+    u16 bits;
+};
+
+struct ComplexHalf {
+    u32 bits;  // real part in the low half
+};
+
+// A caller's scalar as the host passes it, whatever the kernel's precision.
+struct Scalar {
+    double re, im;
+};
+
+template <class T>
+__device__ T widen(T x) {
+    return x;
+}
+
+__device__ inline float widen(Half x) {
+    float wide;
+    asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
+    return wide;
+}
+
+__device__ inline Complex<float> widen(ComplexHalf x) {
+    Half re, im;
+    asm("mov.b32 {%0, %1}, %2;" : "=h"(re.bits), "=h"(im.bits) : "r"(x.bits));
+    return {widen(re), widen(im)};
+}
+
+template <class T>
+using Wide = decltype(widen(T{}));
+
+__device__ inline Half to_half(float x) {
+    Half half;
+    asm("cvt.rn.f16.f32 %0, %1;" : "=h"(half.bits) : "f"(x));
+    return half;
+}
+
+// Straight from double: going through float would round twice.
+template <class Real>
+__device__ Half to_half(Real x) {
+    Half half;
+    asm("cvt.rn.f16.f64 %0, %1;" : "=h"(half.bits) : "d"(double(x)));
+    return half;
+}
+
+template <class From, class To>
+__device__ void assign_parts(Complex<To>& target, From re, From im) {
+    target = {To(re), To(im)};
+}
+
+template <class From>
+__device__ void assign_parts(ComplexHalf& target, From re, From im) {
+    asm("mov.b32 %0, {%1, %2};" : "=r"(target.bits) : "h"(to_half(re).bits), "h"(to_half(im).bits));
+}
+
+template <class Real>
+__device__ Real real_part(Real x) {
+    return x;
+}
+template <class Real>
+__device__ Real imaginary_part(Real) {
+    return 0;
+}
+template <class Real>
+__device__ Real real_part(Complex<Real> x) {
+    return x.re;
+}
+template <class Real>
+__device__ Real imaginary_part(Complex<Real> x) {
+    return x.im;
+}
+__device__ inline double real_part(Scalar x) { return x.re; }
+__device__ inline double imaginary_part(Scalar x) { return x.im; }
+
+template <class To, class From>
+__device__ To round_to(From x) {
+    To result;
+    assign_parts(result, real_part(x), imaginary_part(x));
+    return result;
+}
+
+template <bool CONJUGATE, class Real>
+__device__ Complex<Real> conjugate_if(Complex<Real> x) {
+    return {x.re, CONJUGATE ? -x.im : x.im};
+}
+
+template <class Real>
+__device__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
+    return {a.re + b.re, a.im + b.im};
+}
+
+template <class Real>
+__device__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
+    return {fma(-a.im, b.im, a.re * b.re), fma(a.im, b.re, a.re * b.im)};
+}
+
+template <class Real>
+__device__ Complex<Real> multiply_add(Complex<Real> a, Complex<Real> b, Complex<Real> sum) {
+    return {fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im))};
+}
+
+template <class T>
+__device__ bool equals(T x, int value) {
+    return real_part(x) == value && imaginary_part(x) == 0;
+}
+
+// A factor of one must change nothing, yet (1 + 0i) * (inf + 0i) has a NaN in it.
+template <class T>
+__device__ T scaled(T factor, T x) {
+    return equals(factor, 1) ? x : factor * x;
+}

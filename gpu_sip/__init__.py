@@ -1,0 +1,24 @@
+"""Signal processing and scientific BLAS on CuPy, with the same contract on NumPy arrays."""
+
+from gpu_sip._config import show_config
+from gpu_sip._core.cache import CacheInfo, cache_info, clear_cache
+from gpu_sip._core.dtypes import complex32
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.plan import Plan, plan
+from gpu_sip._ops.convert.api import astype
+from gpu_sip._ops.gemm.api import cgemm_batched
+from gpu_sip._version import __version__
+
+__all__ = [
+    "ArgumentError",
+    "CacheInfo",
+    "Plan",
+    "__version__",
+    "astype",
+    "cache_info",
+    "cgemm_batched",
+    "clear_cache",
+    "complex32",
+    "plan",
+    "show_config",
+]

@@ -1,0 +1,59 @@
+"""`gpu-sip check`: one product for each way in which the kernel can work."""
+
+import numpy as np
+
+from gpu_sip._cli.accuracy import TOLERANCES, exact_op, random_complex, relative_error
+from gpu_sip._cli.place import Place
+from gpu_sip._core.dtypes import COMPLEX, DType, name_of
+from gpu_sip._ops.convert.api import astype
+from gpu_sip._ops.gemm.api import cgemm_batched
+
+_BATCH = 251
+_ALPHA = 0.5 - 2j
+_CASES = (  # m, n, k, trans_a, trans_b, beta, step between the items of a
+    (2, 2, 2, "N", "N", 0, 1),
+    (4, 1, 16, "C", "N", 0, 1),
+    (7, 5, 3, "T", "C", 1j, -2),
+    (17, 19, 23, "C", "T", 1, 1),
+    (32, 32, 32, "N", "C", 0, 1),
+)
+
+
+def check(place: Place) -> bool:
+    failures = 0
+    for dtype in COMPLEX:
+        for case in _CASES:
+            error = _error(place, dtype, *case)
+            passed = error <= TOLERANCES[dtype]
+            failures += not passed
+            label = "{}x{}x{} {}{}".format(*case)
+            print(
+                f"{name_of(dtype):<11}{label:<12} error {error:.1e}  {'ok' if passed else 'WRONG'}"
+            )
+    print(f"{len(COMPLEX) * len(_CASES) - failures} passed, {failures} failed")
+    return failures == 0
+
+
+def _error(
+    place: Place,
+    dtype: DType,
+    m: int,
+    n: int,
+    k: int,
+    trans_a: str,
+    trans_b: str,
+    beta: complex,
+    step: int,
+) -> float:
+    generator = np.random.default_rng(0)
+    a_shape, b_shape = (m, k) if trans_a == "N" else (k, m), (k, n) if trans_b == "N" else (n, k)
+    a = random_complex(generator, (_BATCH * abs(step), *a_shape), dtype)
+    b = random_complex(generator, (_BATCH, *b_shape), dtype)
+    c = random_complex(generator, (_BATCH, m, n), dtype)
+    expected = _ALPHA * exact_op(a[::step], trans_a) @ exact_op(b, trans_b) + beta * exact_op(
+        c, "N"
+    )
+
+    a, b, c = (astype(place.xp.asarray(exact_op(x, "N")), dtype) for x in (a, b, c))
+    cgemm_batched(a[::step], b, trans_a=trans_a, trans_b=trans_b, alpha=_ALPHA, beta=beta, out=c)
+    return relative_error(place.to_host(c), expected)

@@ -1,0 +1,42 @@
+"""Parses the command line."""
+
+import argparse
+import sys
+from collections.abc import Sequence
+
+from gpu_sip._cli.check import check
+from gpu_sip._cli.demo import demo
+from gpu_sip._cli.place import best_place
+from gpu_sip._config import show_config
+from gpu_sip._version import __version__
+
+
+def positive_integer(text: str) -> int:
+    if not text.isdecimal() or int(text) == 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
+    return int(text)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = argparse.ArgumentParser(prog="gpu-sip", description="Inspect, try and test gpu_sip.")
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser("info", help="show versions and GPUs, or why there is no GPU")
+    demo_parser = commands.add_parser("demo", help="check and time the products of one 5G carrier")
+    demo_parser.add_argument(
+        "--subcarriers", type=positive_integer, default=3276, help="default: %(default)s"
+    )
+    check_parser = commands.add_parser("check", help="self-test on the GPU, or else on the host")
+    check_parser.add_argument("--require-gpu", action="store_true", help="fail without a GPU")
+    arguments = parser.parse_args(argv)
+
+    if arguments.command == "info":
+        show_config()
+        return 0
+    place = best_place()
+    if arguments.command == "check" and arguments.require_gpu and not place.is_gpu:
+        print(f"gpu-sip: a GPU is required, but {place.why_no_gpu}", file=sys.stderr)
+        return 1
+    print(f"Running on {place}")
+    passed = demo(place, arguments.subcarriers) if arguments.command == "demo" else check(place)
+    return 0 if passed else 1

@@ -1,0 +1,77 @@
+"""The one path of every call: arrays, then layouts, then a cached executor, then its run."""
+
+from collections.abc import Hashable, Sequence
+from typing import Any
+
+from gpu_sip._core import cache
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.executor import Executor, Operands, Operation, Request
+from gpu_sip._core.operands import Array, Layout, adopt, describe, place_name
+from gpu_sip._core.overlap import overlaps_itself
+
+
+def call(request: Request) -> Array:
+    operation, inputs, out, options, scalars = request
+    arrays = inputs if out is None else (*inputs, out)
+    described = describe(arrays)
+    if described is None:
+        arrays, described = adopt_all(operation, arrays)
+    layouts, pointers = described
+    executor = find_executor(operation, options, layouts)
+    if out is None:
+        return executor.run(arrays, pointers, scalars, False)
+
+    if clashes := executor.clashes(arrays, pointers):
+        copies = [executor.copy(x) if i in clashes else x for i, x in enumerate(arrays[:-1])]
+        return call((operation, tuple(copies), out, options, scalars))
+    executor.run(arrays, pointers, scalars, False)
+    return out
+
+
+def adopt_all(
+    operation: Operation, values: Sequence[object]
+) -> tuple[tuple[Array, ...], tuple[tuple[Any, ...], list[int]]]:
+    """The values as arrays, and their description."""
+    arrays = tuple(map(adopt, (*operation.input_names, "out"), values))
+    described = describe(arrays)
+    assert described is not None
+    return arrays, described
+
+
+def find_executor(
+    operation: Operation, options: tuple[Hashable, ...], layouts: tuple[Any, ...]
+) -> Executor:
+    key = (operation, options, layouts)
+    try:
+        entry = cache.entries.get(key)
+    except TypeError:  # an unhashable option, which `prepare` can name
+        return operation.prepare(_checked_operands(operation, layouts), *options)
+    if entry is not None:
+        entry.used = True
+        return entry.executor
+    operands = _checked_operands(operation, layouts)
+    executor = operation.prepare(operands, *options)
+    cache.remember(key, operands.device, executor)
+    return executor
+
+
+def _checked_operands(operation: Operation, fields: tuple[Any, ...]) -> Operands:
+    names = operation.input_names
+    layouts = dict(zip((*names, "out"), map(Layout._make, fields), strict=False))
+    device = layouts[names[0]].device
+    for name, layout in layouts.items():
+        if layout.device != device:
+            raise ArgumentError(
+                name,
+                f"{name} is on {place_name(layout.device)} but {names[0]} is on "
+                f"{place_name(device)}; all arrays must be in one place, so move one with "
+                "cupy.asarray or cupy.asnumpy",
+            )
+    out = layouts.pop("out", None)
+    if out is not None and overlaps_itself(out):
+        raise ArgumentError(
+            "out",
+            f"out has shape {out.shape} and strides {out.strides}, so its elements overlap; "
+            "each needs memory of its own, so pass a copy and not a broadcast or windowed view",
+        )
+    return Operands(names, tuple(layouts.values()), out)

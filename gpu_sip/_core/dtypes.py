@@ -1,0 +1,37 @@
+"""The element types."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+
+complex32: DType = np.dtype([("real", np.float16), ("imag", np.float16)])
+complex64: DType = np.dtype(np.complex64)
+complex128: DType = np.dtype(np.complex128)
+
+COMPLEX = (complex32, complex64, complex128)
+
+
+def name_of(dtype: DType) -> str:
+    if dtype == complex32:
+        return "complex32"
+    return str(dtype) if dtype.isnative else f"{dtype.name} in non-native byte order"
+
+
+def widened(dtype: DType) -> DType:
+    """The type in which arithmetic on `dtype` is done."""
+    return complex64 if dtype == complex32 else dtype
+
+
+def as_dtype(argument: str, value: Any) -> DType:
+    if isinstance(value, str) and value == "complex32":
+        return complex32
+    try:
+        dtype: DType = np.dtype(value)
+    except (TypeError, ValueError):
+        raise TypeError(
+            f"{argument} is {value!r}, which is not a dtype; "
+            "pass one such as numpy.complex64 or gpu_sip.complex32"
+        ) from None
+    return dtype

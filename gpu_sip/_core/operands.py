@@ -1,0 +1,115 @@
+"""What the library needs to know about an array: its layout and its address."""
+
+import math
+import sys
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpu_sip._core.dtypes import DType, name_of
+from gpu_sip._core.errors import ArgumentError
+
+Array: TypeAlias = Any  # a NumPy or a CuPy array; CuPy may not be installed
+HOST = -1
+
+
+class Layout(NamedTuple):
+    """An array without its address. Strides are in bytes; `device` is a GPU's number or HOST."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    dtype: DType
+    device: int
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def span(self) -> tuple[int, int]:
+        """The offsets from the first element of the lowest byte, and of just past the highest."""
+        reaches = [(n - 1) * stride for n, stride in zip(self.shape, self.strides, strict=True)]
+        low = sum(reach for reach in reaches if reach < 0)
+        return low, sum(reaches) - low + self.dtype.itemsize
+
+    def canonical(self) -> "Layout":
+        """The same layout with 0 for each stride that is never taken, and so may hold anything."""
+        strides = zip(self.shape, self.strides, strict=True)
+        empty = 0 in self.shape
+        return self._replace(strides=tuple(0 if n == 1 or empty else step for n, step in strides))
+
+    def __str__(self) -> str:
+        return (
+            f"{name_of(self.dtype)} of shape {self.shape} and strides {self.strides} "
+            f"on {place_name(self.device)}"
+        )
+
+
+def dense_layout(
+    shape: tuple[int, ...], dtype: DType, device: int, like: Layout | None = None
+) -> Layout:
+    """The layout of a new array: in C order, or with its axes in the order of `like`'s strides."""
+    fastest_first = list(reversed(range(len(shape))))
+    if like is not None:
+        moving = [axis for axis in fastest_first if like.strides[axis]]
+        by_stride = iter(sorted(moving, key=lambda axis: abs(like.strides[axis])))
+        fastest_first = [next(by_stride) if axis in moving else axis for axis in fastest_first]
+    strides = [0] * len(shape)
+    step = dtype.itemsize
+    for axis in fastest_first:
+        strides[axis] = step
+        step *= shape[axis]
+    return Layout(shape, tuple(strides), dtype, device)
+
+
+def place_name(device: int) -> str:
+    return "the host" if device == HOST else f"GPU {device}"
+
+
+_gpu_types: set[type] = set()  # filled as they are met, since importing CuPy is the caller's choice
+
+
+def describe(arrays: Sequence[Array]) -> tuple[tuple[Any, ...], list[int]] | None:
+    """The fields of each array's Layout, and the addresses of those on a GPU.
+
+    This is the warm path, hence plain tuples. None means that `adopt` must see the arrays first.
+    """
+    layouts = []
+    pointers = []
+    for array in arrays:
+        kind = type(array)
+        if kind in _gpu_types:
+            data = array.data
+            pointers.append(data.ptr)
+            layouts.append((array.shape, array.strides, array.dtype, data.device_id))
+        elif kind is np.ndarray:
+            layouts.append((array.shape, array.strides, array.dtype, HOST))
+        else:
+            return None
+    return tuple(layouts), pointers
+
+
+def adopt(name: str, value: object) -> Array:
+    """`value` as an array that `describe` knows, sharing its memory if it has any."""
+    cupy = sys.modules.get("cupy")
+    if cupy is not None and isinstance(value, cupy.ndarray):
+        _gpu_types.add(type(value))
+        return value
+    if isinstance(value, np.ma.MaskedArray):
+        raise TypeError(f"{name} is a masked array, whose mask would be lost; pass its .filled()")
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    received = f"{name} has type {type(value).__module__}.{type(value).__qualname__}"
+    if name == "out":
+        raise TypeError(f"{received}, but must be a NumPy or CuPy array, such as one from empty()")
+    # Anything else might live on a GPU, and numpy.asarray might quietly copy it from there.
+    if not isinstance(value, list | tuple | int | float | complex | np.generic):
+        raise TypeError(
+            f"{received}, but must be a NumPy or CuPy array, a list or a number; "
+            "convert it with numpy.asarray or cupy.from_dlpack"
+        )
+    try:
+        return np.asarray(value)
+    except ValueError as error:
+        raise ArgumentError(name, f"{name} is not rectangular; give rows of one length") from error

@@ -1,0 +1,27 @@
+"""Scalar parameters, such as alpha and beta."""
+
+import numbers
+
+import numpy as np
+
+from gpu_sip._core.errors import ArgumentError
+
+_BUILT_IN = frozenset((int, float, complex))
+
+
+def as_scalar(argument: str, value: object) -> complex:
+    if type(value) not in _BUILT_IN:
+        if isinstance(value, np.ndarray) and value.ndim == 0:
+            value = value[()]
+        # complex() alone would parse a string, and would wait for the GPU to fetch a device value.
+        if not isinstance(value, numbers.Number | np.bool_):
+            raise TypeError(
+                f"{argument} has type {type(value).__name__}, but must be a Python or NumPy "
+                "number; for an array of one element, pass its .item()"
+            )
+    try:
+        return complex(value)  # type: ignore[call-overload, no-any-return]
+    except OverflowError:
+        raise ArgumentError(
+            argument, f"{argument} is too large for a float; pass a value below 1.8e308"
+        ) from None

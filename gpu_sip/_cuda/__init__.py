@@ -1,0 +1,1 @@
+"""CUDA plumbing that knows no operation. Only `runtime` imports CuPy."""

@@ -1,0 +1,100 @@
+"""Devices, memory and kernels, through CuPy."""
+
+import functools
+import hashlib
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import cupy as cupy
+
+from gpu_sip._core.operands import Array, Layout
+from gpu_sip._cuda.compiler import find_or_compile
+from gpu_sip._cuda.facts import OLDEST_ARCH, DeviceFacts
+
+on_device = cupy.cuda.Device  # a context manager
+current_device: Callable[[], int] = cupy.cuda.runtime.getDevice
+device_count: Callable[[], int] = cupy.cuda.runtime.getDeviceCount
+current_stream = cupy.cuda.get_current_stream
+
+_DEFAULT_SHARED_BYTES = 48 * 1024
+
+
+def why_unusable() -> str | None:
+    """The reason, with its remedy, why kernels cannot run on the current device, if any."""
+    try:
+        device = current_device()
+    except RuntimeError as error:
+        return f"CUDA finds no device ({error}); check that nvidia-smi lists one"
+    try:
+        cupy.cuda.nvrtc.getVersion()
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"NVRTC does not load ({error}); install gpu_sip with its cuda12 or cuda13 extra"
+    return _why_too_old(device)
+
+
+def cuda_versions() -> dict[str, str]:
+    driver = cupy.cuda.runtime.driverGetVersion()
+    return {
+        "CUDA driver": f"{driver // 1000}.{driver % 1000 // 10}",
+        "NVRTC": "{}.{}".format(*cupy.cuda.nvrtc.getVersion()),
+    }
+
+
+def device_arch(device: int) -> int:
+    return int(on_device(device).compute_capability)
+
+
+def device_name(device: int) -> str:
+    properties = cupy.cuda.runtime.getDeviceProperties(device)
+    gibibytes = properties["totalGlobalMem"] / 2**30
+    return f"{properties['name'].decode()}, sm_{device_arch(device)}, {gibibytes:.0f} GiB"
+
+
+def _why_too_old(device: int) -> str | None:
+    if device_arch(device) >= OLDEST_ARCH:
+        return None
+    return (
+        f"GPU {device} is sm_{device_arch(device)}, but the kernels need sm_{OLDEST_ARCH} or "
+        "later; use a newer GPU, or NumPy arrays"
+    )
+
+
+@functools.cache
+def device_facts(device: int) -> DeviceFacts:
+    if reason := _why_too_old(device):
+        raise RuntimeError(reason)
+    properties = cupy.cuda.runtime.getDeviceProperties(device)
+    shared_bytes = properties["sharedMemPerMultiprocessor"]
+    return DeviceFacts(
+        arch=device_arch(device),
+        shared_bytes=shared_bytes,
+        reserved_shared_bytes=shared_bytes - properties["sharedMemPerBlockOptin"],
+        threads=properties["maxThreadsPerMultiProcessor"],
+        blocks=properties["maxBlocksPerMultiProcessor"],
+    )
+
+
+@functools.cache  # CuPy never unloads a RawModule, so forgetting one would only load it twice
+def load_kernel(source: str, name: str, shared_bytes: int, device: int) -> Any:
+    """A RawKernel that may be launched on `device` alone."""
+    binary = find_or_compile(source, name, device_facts(device).arch)
+    with tempfile.TemporaryDirectory() as directory, on_device(device):
+        # CuPy takes a cubin only as a file, and remembers it by its path.
+        path = Path(directory, f"{hashlib.sha256(binary.cubin).hexdigest()}.cubin")
+        path.write_bytes(binary.cubin)
+        kernel = cupy.RawModule(path=str(path)).get_function(binary.symbol)
+        if shared_bytes > _DEFAULT_SHARED_BYTES:
+            kernel.max_dynamic_shared_size_bytes = shared_bytes
+    return kernel
+
+
+def allocator(layout: Layout) -> Callable[[], Array]:
+    """A function that makes a new array on the current device."""
+    strides = layout.strides if layout.size else None
+    return functools.partial(cupy.ndarray, layout.shape, layout.dtype, None, strides)
+
+
+def view(array: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
+    return cupy.ndarray(shape, array.dtype, array.data, strides)

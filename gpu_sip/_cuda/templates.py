@@ -1,0 +1,71 @@
+"""Python values as C++ template arguments and kernel parameters."""
+
+import struct
+from dataclasses import dataclass
+
+import numpy as np
+
+from gpu_sip._core.axes import Axes
+from gpu_sip._core.dtypes import DType, complex32, complex64, complex128
+
+TYPE_NAMES: dict[DType, str] = {
+    complex32: "ComplexHalf",
+    complex64: "Complex<float>",
+    complex128: "Complex<double>",
+    np.dtype(np.float16): "Half",
+    np.dtype(np.float32): "float",
+    np.dtype(np.float64): "double",
+    np.dtype(np.bool_): "bool",
+    **{np.dtype(f"{kind}{size}"): f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)},
+}
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A kernel, and all of its launch that is the same on every call.
+
+    The kernel takes one struct: its pointers, its scalars as doubles, then `constants`.
+    """
+
+    source: str  # a file in cuda_src/
+    name: str  # a C++ expression
+    blocks: int
+    threads: int
+    shared_bytes: int
+    constants: bytes
+
+
+def instance(template: str, *arguments: str | int | DType) -> str:
+    """The C++ name `template<arguments>`."""
+    return f"{template}<{', '.join(map(_spelt, arguments))}>"
+
+
+def _spelt(argument: str | int | DType) -> str:
+    if isinstance(argument, np.dtype):
+        return TYPE_NAMES[argument]
+    return str(argument).lower() if isinstance(argument, bool) else str(argument)
+
+
+def index_bits(axes: Axes) -> int:
+    return 32 if axes.size < 2**31 else 64
+
+
+def index_type(axes: Axes) -> str:
+    return f"u{index_bits(axes)}"
+
+
+def reciprocal(extent: int, bits: int) -> tuple[int, int]:
+    """(m, s) such that i // extent == i * m >> (bits + s) for i < 2**(bits - 1) and extent > 1."""
+    shift = max((extent - 1).bit_length() - 1, 0)
+    return -(-(1 << (bits + shift)) // extent) % (1 << bits), shift
+
+
+def pack_axes(axes: Axes) -> bytes:
+    """The struct Axes of axes.cuh."""
+    bits = index_bits(axes)
+    fields = [value for extent in axes.extents for value in (extent, *reciprocal(extent, bits))]
+    return struct.pack(f"{1 + len(fields)}Q", axes.size, *fields)
+
+
+def pack_strides(*strides: int) -> bytes:
+    return struct.pack(f"{len(strides)}q", *strides)

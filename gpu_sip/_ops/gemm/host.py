@@ -1,0 +1,103 @@
+"""Matrix products of NumPy arrays, in pieces small enough that temporaries stay in cache."""
+
+import itertools
+import math
+from collections.abc import Iterator
+from typing import TypeAlias
+
+import numpy as np
+
+from gpu_sip._core.dtypes import complex32, complex64
+from gpu_sip._core.executor import Executor, Operands
+from gpu_sip._core.operands import Array, Layout
+from gpu_sip._ops.convert.host import convert
+from gpu_sip._ops.gemm.problem import Gemm, Op
+from gpu_sip._ops.host_executor import HostExecutor
+
+_Piece: TypeAlias = tuple[slice, ...]
+
+_PIECE_BYTES = 1 << 19
+# numpy.matmul spends 50 ns on a BLAS call per item. Measured on x86-64 in complex64, whole-batch
+# arithmetic is 5 times as fast at 2x2x2, 2.5 times at 3x3x3 and level at 4x4x4.
+_MAX_TINY_SIZE = 3
+_MIN_TINY_BATCH = 512
+
+
+def prepare(operands: Operands, result: Layout, problem: Gemm, op_a: Op, op_b: Op) -> Executor:
+    m, k, n = problem.a.rows, problem.a.columns, problem.b.columns
+    batch = result.shape[:-2]
+    item_bytes = (m * k + k * n + m * n) * max(result.dtype.itemsize, complex64.itemsize)
+    piece_items = _PIECE_BYTES // max(item_bytes, 1)
+    tiny = min(m, n) > 1 and 0 < k <= _MAX_TINY_SIZE >= max(m, n)
+    multiply = _tiny_matmul if tiny and math.prod(batch) >= _MIN_TINY_BATCH else np.matmul
+
+    def compute_piece(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:
+        in_place = not beta and out.dtype != complex32
+        sums = multiply(_apply(op_a, a), _apply(op_b, b), out if in_place else None)
+        # A factor of one is skipped, as it would turn inf + 0j into inf + nanj.
+        if alpha != 1 and k:
+            sums *= alpha
+        if beta and k:
+            sums += _scaled(beta, _widen(out))
+        elif beta:
+            sums = _scaled(beta, _widen(out))
+        if not in_place:
+            convert(sums, out)
+
+    def compute(a: Array, b: Array, out: Array, *scalars: float) -> None:
+        alpha, beta = complex(*scalars[:2]), complex(*scalars[2:])
+        if out.size <= piece_items * m * n:
+            return compute_piece(a, b, out, alpha, beta)
+        for piece in _pieces(batch, piece_items):
+            compute_piece(_select(a, piece), _select(b, piece), out[piece], alpha, beta)
+
+    return HostExecutor(operands, result, compute, str(problem))
+
+
+def _scaled(factor: complex, x: Array) -> Array:
+    return x if factor == 1 else factor * x
+
+
+def _widen(x: Array) -> Array:
+    if x.dtype != complex32:
+        return x
+    wide = np.empty(x.shape, complex64)
+    convert(x, wide)
+    return wide
+
+
+def _apply(op: Op, x: Array) -> Array:
+    x = _widen(x)
+    if op is Op.N:
+        return x
+    return (x.conj() if op is Op.C else x).swapaxes(-1, -2)
+
+
+def _tiny_matmul(a: Array, b: Array, out: Array) -> Array:
+    """numpy.matmul with the batch as the fastest axis, so that NumPy's loops are long."""
+    rank = max(a.ndim, b.ndim)
+    a, b = (np.moveaxis(x[(None,) * (rank - x.ndim)], (-2, -1), (0, 1)).copy() for x in (a, b))
+    sums = a[:, 0, None] * b[0]
+    for step in range(1, len(b)):
+        sums += a[:, step, None] * b[step]
+    sums = np.moveaxis(sums, (0, 1), (-2, -1))
+    if out is None:
+        return sums
+    out[...] = sums
+    return out
+
+
+def _pieces(batch: tuple[int, ...], items: int) -> Iterator[_Piece]:
+    """Slices that cut the batch axes into pieces of at most `items`."""
+    cuts = []
+    for extent in reversed(batch):
+        step = min(extent, items)
+        cuts.append([slice(start, start + step) for start in range(0, extent, step)])
+        items //= step
+    return itertools.product(*reversed(cuts))
+
+
+def _select(x: Array, piece: _Piece) -> Array:
+    """The part of an input that broadcasts against a piece of the result."""
+    cuts = zip(piece[len(piece) + 2 - x.ndim :], x.shape, strict=False)
+    return x[tuple(cut if extent > 1 else slice(None) for cut, extent in cuts)]

@@ -1,0 +1,201 @@
+"""Chooses the template arguments of cuda_src/small_gemm.cu, from the problem and the device.
+
+Every size is bound by memory, so the best configuration is the one that asks least of the other
+units. Each tiling is weighed by its loads (docs/performance.md). No constant here has been timed.
+"""
+
+import functools
+import itertools
+import math
+from dataclasses import dataclass
+
+from gpu_sip._cuda.facts import (
+    INSTRUCTIONS_PER_BYTE,
+    LINE_BYTES,
+    SECTOR_BYTES,
+    WARP,
+    WAVEFRONTS_PER_BYTE,
+    DeviceFacts,
+    ceil_div,
+)
+from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes, pack_strides
+from gpu_sip._ops.gemm.problem import Gemm, Matrices
+from gpu_sip._ops.gemm.staging import Source, Stage, classify, pad
+from gpu_sip._ops.gemm.tiling import Tiling, tilings
+
+_BLOCKS_WANTED = 13  # resident on a multiprocessor: 16 KiB each on an H100
+_MIN_BLOCK_BYTES = 8192  # below this, starting a block and its ragged ends begin to show
+_FEW_ITEMS = 4
+_MIN_WARPS = 2
+_BLOCKS_BY_REGISTERS = 8  # a block has few enough warps for this many to fit
+_WARPS_TO_FILL = 12  # busy warps that keep a multiprocessor's four schedulers issuing
+_BLOCKS_TO_OVERLAP = 3  # one loading, one computing, one storing
+_INSTRUCTIONS_PER_COPY, _INSTRUCTIONS_PER_WARP = 8, 80
+
+
+@dataclass(frozen=True)
+class Config:
+    tiling: Tiling
+    stages: tuple[Stage, ...]  # of A, of B's transpose, and of C
+    items: int  # per block
+    threads: int
+    resident_blocks: int
+    cost: float
+
+    def launch(self, problem: Gemm) -> Launch:
+        """The kernel takes the addresses of A, B and C, then alpha and beta."""
+        *starts, shared_bytes = itertools.accumulate(
+            (stage.nbytes(self.items) for stage in self.stages), initial=0
+        )
+        a, b, c = map(Stage.name, self.stages, starts)
+        batch = problem.batch_axes
+        gemm = instance(
+            "SmallGemm",
+            instance("Factor", a, self.stages[0].source.row_major, problem.a.conjugate),
+            instance("Factor", b, self.stages[1].source.row_major, problem.b.conjugate),
+            c,
+            problem.reads_c,
+            self.tiling.name,
+            self.items,
+            self.threads,
+            self.resident_blocks,
+            index_type(batch),
+            batch.rank,
+        )
+        return Launch(
+            source="small_gemm.cu",
+            name=instance("small_gemm", gemm),
+            blocks=ceil_div(batch.size, self.items),
+            threads=self.threads,
+            shared_bytes=shared_bytes,
+            constants=pack_axes(batch) + b"".join(map(_packed_strides, _staged(problem))),
+        )
+
+    def __str__(self) -> str:
+        return f"{self.items} per block, {self.tiling}"
+
+
+def configure(problem: Gemm, device: DeviceFacts) -> Config:
+    """The problem must not be empty, and its C must be row-major. The batch size plays no part."""
+    sources = tuple(classify(matrices, problem.batch) for matrices in _staged(problem))
+    extents = (problem.a.rows, problem.b.columns, problem.a.columns)
+    return _cheapest(sources, extents, problem.reads_c, device)
+
+
+def _staged(problem: Gemm) -> tuple[Matrices, ...]:
+    """B is transposed so that, for both factors, columns are the depth."""
+    return problem.a, problem.b.transposed(), problem.c
+
+
+def _packed_strides(matrices: Matrices) -> bytes:
+    stored = matrices if matrices.row_major else matrices.transposed()
+    return pack_strides(stored.column_stride, stored.row_stride, *stored.batch_strides)
+
+
+@functools.lru_cache(maxsize=1024)
+def _cheapest(
+    sources: tuple[Source, ...], extents: tuple[int, ...], reads_c: bool, device: DeviceFacts
+) -> Config:
+    a, b, _ = sources
+    vectors = (
+        1 if a.row_major else a.vector,
+        1 if b.row_major else b.vector,
+        max(factor.vector if factor.row_major else 1 for factor in (a, b)),
+    )
+    candidates = [
+        _Candidate(tiling, items, sources, reads_c, device)
+        for tiling in tilings(a.dtype, extents, vectors)
+        for items in _items_per_block(tiling.threads, sources, device)
+    ]
+    # Counting bank conflicts is the slow part, so stop once none can win even without them.
+    candidates.sort(key=_Candidate.lowest_cost)
+    best = candidates[0].padded()
+    for candidate in candidates[1:]:
+        if candidate.lowest_cost() >= best.cost:
+            break
+        best = min(best, candidate.padded(), key=lambda config: config.cost)
+    return best
+
+
+class _Candidate:
+    """A tiling in a block that suits it. Counts are per item."""
+
+    def __init__(
+        self,
+        tiling: Tiling,
+        items: int,
+        sources: tuple[Source, ...],
+        reads_c: bool,
+        device: DeviceFacts,
+    ) -> None:
+        self._tiling, self._items, self._device = tiling, items, device
+        self._operands = list(zip(sources, tiling.walks, (1, 1, 1 + reads_c), strict=True))
+        tile_warps = ceil_div(self._items * tiling.threads, WARP)
+        most_warps = device.resident_warps(tiling.registers) // _BLOCKS_BY_REGISTERS
+        rounds = ceil_div(tile_warps, max(most_warps, _MIN_WARPS))
+        self._busy_warps = ceil_div(tile_warps, rounds)
+        self._warps = max(self._busy_warps, _MIN_WARPS)
+
+        self._bytes = 0
+        copies = accesses = accessed_bytes = 0.0
+        for source, (rows, columns), passes in self._operands:
+            elements = passes * rows.deal.share * columns.deal.share
+            self._bytes += passes * source.item_bytes
+            copies += passes * source.size / source.width / WARP
+            accesses += elements / source.access_width(rows, columns)
+            accessed_bytes += elements * source.dtype.itemsize * tiling.threads
+        per_block = (
+            tile_warps * (tiling.arithmetic + accesses) + self._warps * _INSTRUCTIONS_PER_WARP
+        )
+        self._instructions = per_block / self._items + copies * _INSTRUCTIONS_PER_COPY
+        self._fewest_wavefronts = (accessed_bytes + self._bytes) / LINE_BYTES
+        self._least_shared = self._items * sum(source.item_bytes for source in sources)
+
+    def lowest_cost(self) -> float:
+        return self._cost(self._fewest_wavefronts, self._resident_blocks(self._least_shared))
+
+    def padded(self) -> Config:
+        stages = []
+        wavefronts = 0.0
+        for source, (rows, columns), passes in self._operands:
+            stage, by_tiles, by_copy = pad(source, rows, columns, self._tiling.threads, self._items)
+            stages.append(stage)
+            wavefronts += passes * (by_tiles + by_copy)
+        resident = self._resident_blocks(sum(stage.nbytes(self._items) for stage in stages))
+        cost = self._cost(wavefronts, resident)
+        return Config(self._tiling, tuple(stages), self._items, self._warps * WARP, resident, cost)
+
+    def _resident_blocks(self, shared_bytes: int) -> int:
+        return self._device.resident_blocks(self._warps, self._tiling.registers, shared_bytes)
+
+    def _cost(self, shared_wavefronts: float, resident_blocks: int) -> float:
+        if resident_blocks == 0:
+            return math.inf
+        issue = self._instructions / INSTRUCTIONS_PER_BYTE / self._bytes
+        pipe = (shared_wavefronts + self._bytes / LINE_BYTES) / WAVEFRONTS_PER_BYTE / self._bytes
+        # The share of its life that a warp spends computing, with none of its loads in flight.
+        computing = issue * _WARPS_TO_FILL / (resident_blocks * self._busy_warps)
+        lockstep = _BLOCKS_TO_OVERLAP / resident_blocks
+        # A maximum that still feels the others.
+        return float((issue**6 + pipe**6 + computing**6 + lockstep**6) ** (1 / 6))
+
+
+@functools.lru_cache(maxsize=64)
+def _items_per_block(
+    threads_per_item: int, sources: tuple[Source, ...], device: DeviceFacts
+) -> list[int]:
+    """Numbers that fill whole warps with tiles, and about the wanted share of shared memory."""
+    wanted_bytes = device.shared_bytes // _BLOCKS_WANTED - device.reserved_shared_bytes
+    wanted = max(wanted_bytes, _MIN_BLOCK_BYTES) / sum(source.item_bytes for source in sources)
+    along_batch = [source.dtype.itemsize for source in sources if source.access == "by_item"]
+
+    def waste(items: int) -> float:
+        tiles = items * threads_per_item
+        idle_lanes = 1 - tiles / (max(ceil_div(tiles, WARP), _MIN_WARPS) * WARP)
+        unused_sectors = sum(-items * size % SECTOR_BYTES / (items * size) for size in along_batch)
+        return idle_lanes + unused_sectors + 0.2 * abs(math.log2(items / wanted))
+
+    step = WARP if wanted > 2 * WARP else 1
+    ranked = sorted(range(step, math.ceil(2 * wanted) + 1, step), key=waste)
+    # Few, large items leave no number that is good on every count, so the loads must decide.
+    return ranked[: 2 if wanted < _FEW_ITEMS else 1]

@@ -1,0 +1,135 @@
+"""The ways to share one small product among threads. Mirrors cuda_src/gemm_tiles.cuh."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gpu_sip._core.dtypes import DType, complex32, widened
+from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div
+from gpu_sip._cuda.templates import instance
+
+Integers: TypeAlias = NDArray[np.int64]
+
+_MAX_TILE_SIDE = 8
+_MAX_SUM_REGISTERS = 64
+
+
+class Deal(NamedTuple):
+    """`extent` indices dealt in turn to `hands` threads, `chunk` at a time."""
+
+    extent: int
+    hands: int
+    chunk: int = 1
+
+    @property
+    def share(self) -> int:
+        """Indices per thread, counting any that fall outside."""
+        return ceil_div(self.extent, self.hands * self.chunk) * self.chunk
+
+
+class Walk(NamedTuple):
+    """A deal, and which of its hands a thread holds: `thread // period % deal.hands`."""
+
+    deal: Deal
+    period: int
+
+    def patterns(self, threads: Integers) -> list[tuple[Integers, int]]:
+        """Indices that the threads use together, and how many of a thread's share are like them.
+
+        Only the last chunk can differ from the first by more than a shift: it may be clamped.
+        """
+        extent, hands, chunk = self.deal
+        share = self.deal.share
+        first = threads // self.period % hands * chunk
+        if share * hands == extent:
+            return [(first, share)]
+        last = np.minimum(first + (share - chunk) * hands, (extent - 1) // chunk * chunk)
+        return [(last, chunk)] + [(first, share - chunk)] * (share > chunk)
+
+
+@dataclass(frozen=True)
+class Tiling:
+    dtype: DType
+    rows: Deal
+    columns: Deal
+    depth: Deal
+
+    @property
+    def tensor_cores(self) -> bool:
+        return self.depth.hands > 1
+
+    @property
+    def threads(self) -> int:
+        return WARP if self.tensor_cores else self.rows.hands * self.columns.hands
+
+    @property
+    def walks(self) -> tuple[tuple[Walk, Walk], ...]:
+        """How threads walk the rows and columns of A, of B's transpose, and of C."""
+        depth = Walk(self.depth, 1)
+        if self.tensor_cores:
+            rows, columns = Walk(self.rows, 4), Walk(self.columns, 4)
+            sum_columns = Walk(Deal(self.columns.extent, 4, 2), 1)
+        else:
+            rows = Walk(self.rows, self.columns.hands)
+            columns = sum_columns = Walk(self.columns, 1)
+        return (rows, depth), (columns, depth), (rows, sum_columns)
+
+    @property
+    def sums(self) -> int:
+        """Per thread."""
+        return self.rows.share * self.columns.share * (2 if self.tensor_cores else 1)
+
+    @property
+    def sum_registers(self) -> int:
+        return self.sums * widened(self.dtype).itemsize // 4
+
+    @property
+    def registers(self) -> int:
+        """A generous estimate, so that the compiler can be held to it without spilling."""
+        steps = math.gcd(self.depth.chunk, WORD_BYTES // self.dtype.itemsize)
+        step_bytes = steps * self.dtype.itemsize + widened(self.dtype).itemsize
+        return self.sum_registers + (self.rows.share + self.columns.share) * step_bytes // 4 + 32
+
+    @property
+    def arithmetic(self) -> int:
+        """Roughly a thread's instructions for its tile, other than loads and stores."""
+        rows, columns = self.rows.share, self.columns.share
+        half = self.dtype == complex32
+        if self.tensor_cores:
+            per_step = rows * (3 + columns)
+        else:
+            per_step = 4 * rows * columns + rows + 3 * half * (rows + columns)
+        addressing = 4 * (rows + columns) + (45 if self.tensor_cores else 20)
+        return self.depth.share * per_step + self.sums * (3 + 3 * half) + addressing
+
+    @property
+    def name(self) -> str:
+        deals = [instance("Deal", *deal) for deal in (self.rows, self.columns, self.depth)]
+        return instance("MmaTiling" if self.tensor_cores else "FmaTiling", *deals)
+
+    def __str__(self) -> str:
+        if self.tensor_cores:
+            return "a warp per product on tensor cores"
+        return f"a {self.rows.share}x{self.columns.share} tile per thread"
+
+
+def tilings(dtype: DType, extents: tuple[int, ...], vectors: tuple[int, ...]) -> Iterator[Tiling]:
+    """Every tiling worth weighing, given m, n, k and the longest vector along each."""
+    m, n, k = extents
+    for rows in _deals(m, vectors[0]):
+        for columns in _deals(n, vectors[1]):
+            tiling = Tiling(dtype, rows, columns, Deal(k, 1, vectors[2]))
+            if tiling.sum_registers <= _MAX_SUM_REGISTERS:
+                yield tiling
+    if dtype == complex32:
+        for chunk in (1, 2, 4, 8):
+            yield Tiling(dtype, Deal(m, 8), Deal(n, 8), Deal(k, 4, chunk))
+
+
+def _deals(extent: int, vector: int) -> list[Deal]:
+    counts = range(1, min(extent, _MAX_TILE_SIDE) + 1)
+    return sorted({Deal(extent, ceil_div(extent, n), math.gcd(n, vector)) for n in counts})

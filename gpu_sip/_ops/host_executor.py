@@ -1,0 +1,43 @@
+"""What every operation on NumPy arrays shares."""
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.executor import Executor, Operands, Scalars
+from gpu_sip._core.operands import Array, Layout
+from gpu_sip._core.overlap import overlaps
+
+
+class HostExecutor(Executor):
+    """Calls `compute(*inputs, out, *scalars)`, which fills `out`."""
+
+    route = "host"
+
+    def __init__(
+        self, operands: Operands, result: Layout, compute: Callable[..., None], description: str
+    ) -> None:
+        self.description = f"{description}: NumPy on the host, where the arrays are"
+        self._new_result = None if operands.out is not None else result
+        # Overflow and NaN are silent on a GPU, and a warning made fatal would leave half a result.
+        self._compute = np.errstate(all="ignore")(compute)
+
+    def clashes(self, arrays: Sequence[Array], pointers: list[int]) -> list[int]:
+        *inputs, out = arrays
+        if not out.flags.writeable:
+            raise ArgumentError("out", "out is read-only, but must be written; pass a copy of it")
+        return [position for position, array in enumerate(inputs) if overlaps(array, out)]
+
+    def copy(self, array: Array) -> Array:
+        unbroadcast = tuple(slice(None if stride else 1) for stride in array.strides)
+        return np.broadcast_to(array[unbroadcast].copy("K"), array.shape)
+
+    def run(
+        self, arrays: Sequence[Array], pointers: list[int], scalars: Scalars, planned: bool
+    ) -> Array:
+        if (new := self._new_result) is not None:
+            arrays = (*arrays, np.ndarray(new.shape, new.dtype, strides=new.strides))
+        if arrays[-1].size:
+            self._compute(*arrays, *scalars)
+        return arrays[-1]

@@ -1,0 +1,146 @@
+"""What every operation that is one launch of our own kernel shares."""
+
+import operator
+import struct
+from collections.abc import Sequence
+
+import numpy as np
+
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.executor import Executor, Operands, Scalars
+from gpu_sip._core.operands import Array, Layout, dense_layout
+from gpu_sip._core.overlap import overlaps, phantom
+from gpu_sip._cuda import runtime
+from gpu_sip._cuda.runtime import current_device, current_stream
+from gpu_sip._cuda.templates import Launch
+from gpu_sip._ops.elementwise import elementwise_launch
+
+
+class KernelExecutor(Executor):
+    """Launches a kernel that reads the inputs and writes the result.
+
+    The kernel must allow an input that is the very same array as the result. `launch` is None if
+    there is nothing to do. `pointer_order` lists, by position among the inputs and the result, the
+    arrays whose addresses the kernel takes; `scalars` picks the call's scalars that it takes.
+    """
+
+    route = "kernel"
+
+    def __init__(
+        self,
+        operands: Operands,
+        result: Layout,
+        launch: Launch | None,
+        description: str,
+        pointer_order: tuple[int, ...] = (0, 1),
+        scalars: range = range(0),
+    ) -> None:
+        self._device = operands.device
+        self._names = (*operands.names, "out")
+        self._layouts = (*operands.inputs, result)
+        self._allocate = runtime.allocator(result) if operands.out is None else None
+        self._alignments = [layout.dtype.itemsize for layout in self._layouts]
+        for name, layout in zip(self._names, self._layouts, strict=True):
+            _check_strides(name, layout)
+
+        # An input may touch the result only if their addresses differ by strictly between these.
+        low, high = result.span
+        self._danger_zones = [
+            (position, low - layout.span[1], high - layout.span[0])
+            for position, layout in enumerate(operands.inputs)
+            if layout.size and result.size
+        ]
+
+        self.description = f"{description}: nothing to launch, as the result is empty"
+        self._kernel = None
+        if launch is not None:
+            self.description = (
+                f"{description}: one launch of {launch.source} on GPU {self._device}, "
+                f"{launch.blocks} blocks of {launch.threads} threads"
+            )
+            raw = runtime.load_kernel(launch.source, launch.name, launch.shared_bytes, self._device)
+            with runtime.on_device(self._device):
+                self._kernel = raw.kernel  # spares each launch the RawKernel's look-up by device
+            self._grid, self._block = (launch.blocks,), (launch.threads,)
+            self._shared_bytes, self._constants = launch.shared_bytes, launch.constants
+            self._pick_pointers = operator.itemgetter(*pointer_order)
+            self._scalars = slice(scalars.start, scalars.stop)
+            fields = f"{len(pointer_order)}Q{len(scalars)}d{len(launch.constants)}s"
+            self._pack = struct.Struct(fields).pack
+
+    def clashes(self, arrays: Sequence[Array], pointers: list[int]) -> list[int]:
+        found = []
+        for position, low, high in self._danger_zones:
+            if low < pointers[position] - pointers[-1] < high and self._clash(position, pointers):
+                found.append(position)
+        return found
+
+    def copy(self, array: Array) -> Array:
+        _refuse_capture(self._device, "out overlaps an input, which must be copied first")
+        shape = tuple(n if step else 1 for n, step in zip(array.shape, array.strides, strict=True))
+        source = Layout(shape, array.strides, array.dtype, self._device)
+        packed = dense_layout(shape, array.dtype, self._device, like=source)
+        launch = elementwise_launch("convert.cu", "Copy", source, packed)
+        packer = KernelExecutor(Operands(("input",), (source,), None), packed, launch, "copy")
+        copy = packer.run((array,), [array.data.ptr], (), False)
+        return runtime.view(copy, array.shape, packed.canonical().strides)
+
+    def run(
+        self, arrays: Sequence[Array], pointers: list[int], scalars: Scalars, planned: bool
+    ) -> Array:
+        if current_device() != self._device:
+            with runtime.on_device(self._device):
+                return self.run(arrays, pointers, scalars, planned)
+        if any(map(operator.mod, pointers, self._alignments)):
+            self._refuse_misalignment(pointers)
+
+        if self._allocate is not None:
+            _refuse_capture(self._device, "it allocates its result")
+            out = self._allocate()
+            pointers.append(out.data.ptr)
+        else:
+            out = arrays[-1]
+            if not planned:
+                _refuse_capture(self._device, "it is not planned")
+
+        if self._kernel is not None:
+            fields = self._pack(
+                *self._pick_pointers(pointers), *scalars[self._scalars], self._constants
+            )
+            self._kernel(self._grid, self._block, (np.void(fields),), self._shared_bytes)
+        return out
+
+    def _clash(self, position: int, pointers: list[int]) -> bool:
+        layout, result = self._layouts[position], self._layouts[-1]
+        if pointers[position] == pointers[-1] and layout.canonical() == result.canonical():
+            return False
+        self._refuse_misalignment(pointers)  # now, while the input still has its name
+        return overlaps(phantom(layout, pointers[position]), phantom(result, pointers[-1]))
+
+    def _refuse_misalignment(self, pointers: list[int]) -> None:
+        for name, pointer, size in zip(self._names, pointers, self._alignments, strict=False):
+            if pointer % size:
+                raise ArgumentError(
+                    name,
+                    f"{name} starts at address {pointer:#x}, but a GPU needs a multiple of its "
+                    f"{size}-byte elements; copy the data before viewing it as this dtype",
+                )
+
+
+def _check_strides(name: str, layout: Layout) -> None:
+    size = layout.dtype.itemsize
+    if any(stride % size for stride in layout.canonical().strides):
+        raise ArgumentError(
+            name,
+            f"{name} has strides {layout.strides}, but a GPU needs multiples of its "
+            f"{size}-byte elements; copy the data before viewing it as this dtype",
+        )
+
+
+def _refuse_capture(device: int, reason: str) -> None:
+    stream = current_stream(device)
+    if stream.ptr and stream.is_capturing():  # the null stream cannot be captured
+        raise RuntimeError(
+            f"this call cannot be captured in a CUDA graph, because {reason}; before the capture, "
+            "make a gpu_sip.plan with an out= apart from the inputs, and call that"
+        )
