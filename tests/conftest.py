@@ -1,0 +1,84 @@
+"""Chooses the GPU, real or virtual, before anything imports CuPy."""
+
+import subprocess
+import sys
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests import virtual_gpu
+from tests.places import Gpu, Host
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--require-gpu", action="store_true", help="fail without real hardware")
+    parser.addoption(
+        "--virtual-arch",
+        type=int,
+        choices=sorted(virtual_gpu.devices.MODELS),
+        help="use the virtual GPU with this architecture, even if there is hardware",
+    )
+
+
+def has_hardware():
+    """Asked in another process: once loaded, the real driver cannot give way to the stand-in."""
+    probe = "import ctypes, sys; sys.exit(ctypes.CDLL('libcuda.so.1').cuInit(0))"
+    return subprocess.run([sys.executable, "-c", probe], capture_output=True).returncode == 0
+
+
+def pytest_configure(config):
+    arch = config.getoption("--virtual-arch")
+    if arch or not has_hardware():
+        if config.getoption("--require-gpu"):
+            raise pytest.UsageError("--require-gpu: the tests would not run on a real GPU")
+        virtual_gpu.install(arch=arch or 90, devices=2)
+
+
+def gpu_description():
+    from gpu_sip._cuda import runtime
+
+    return f"{'VIRTUAL' if virtual_gpu.installed() else 'REAL'}: {runtime.device_name(0)}"
+
+
+def pytest_report_header():
+    return f"GPU: {gpu_description()}"
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(config, items):
+    if not virtual_gpu.installed():
+        left_out = [item for item in items if item.get_closest_marker("virtual")]
+        config.hook.pytest_deselected(items=left_out)
+        items[:] = [item for item in items if not item.get_closest_marker("virtual")]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+def refuse_skip(report):
+    """There is always a GPU, real or virtual, so a skip could only hide a broken set-up."""
+    if report.skipped:
+        report.outcome = "failed"
+        report.longrepr = f"no test may be skipped: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session", params=[Host, pytest.param(Gpu, marks=pytest.mark.gpu)])
+def place(request):
+    return request.param()
