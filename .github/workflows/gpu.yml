@@ -1,0 +1,34 @@
+name: GPU
+
+# No pull_request trigger: a fork's code reaches the runner only once a maintainer has pushed it to a
+# branch here and started this workflow on that branch.
+on:
+  push:
+    branches: [main]
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+concurrency:
+  group: gpu
+
+jobs:
+  test-and-benchmark:
+    # Without this variable there is no runner, and the job would wait a day to fail.
+    if: vars.GPU_RUNNER != ''
+    runs-on: ${{ vars.GPU_RUNNER }}
+    timeout-minutes: 60
+    steps:
+      - uses: actions/checkout@v5
+        with:
+          persist-credentials: false
+      - uses: actions/setup-python@v6
+        with:
+          python-version: "3.12"
+      - run: make test PYTEST_ARGS=--require-gpu
+      - run: make bench BENCH_ARGS=--require-gpu
+      - uses: actions/upload-artifact@v5
+        with:
+          name: bench-results
+          path: bench-results.*

@@ -1,0 +1,63 @@
+"""Checks, then times. Knows no operation."""
+
+import datetime
+import functools
+import os
+import platform
+from collections.abc import Callable, Mapping
+from typing import Any, TypeAlias
+
+from gpu_sip._cli.place import Place
+from gpu_sip._config import versions
+from gpu_sip._core.operands import Array
+
+Run: TypeAlias = Callable[[], Array]
+
+OURS, OURS_PLANNED = "gpu_sip", "gpu_sip.plan"
+
+
+def describe_machine(place: Place, working_set: int) -> dict[str, Any]:
+    found = versions("torch")
+    if place.is_gpu:
+        from gpu_sip._cuda import runtime
+
+        found |= runtime.cuda_versions()
+    source, target = (place.xp.ones(working_set // 8, "f4") for _ in range(2))
+    copy_seconds = place.seconds_per_call(functools.partial(place.xp.copyto, target, source))
+    return {
+        "date": datetime.date.today().isoformat(),
+        "place": str(place),
+        "is_gpu": place.is_gpu,
+        "timings_are_void": "virtual GPU" in place.name,
+        "host": f"{platform.machine()}, {os.cpu_count()} cores",
+        "versions": found,
+        "working_set_bytes": working_set,
+        "copy_bytes_per_second": working_set / copy_seconds,
+    }
+
+
+def race(
+    setups: Mapping[str, Callable[[], Run | None]],
+    error_of: Callable[[Array], float],
+    tolerance: float,
+    place: Place,
+) -> dict[str, dict[str, Any]]:
+    """For each contender that can run: its error and time, or why it has no time."""
+    results: dict[str, dict[str, Any]] = {}
+    for name, setup in setups.items():
+        try:
+            run = setup()
+            if run is None:
+                continue
+            error = error_of(run())
+            if error <= tolerance:
+                results[name] = {"error": error, "seconds": place.seconds_per_call(run)}
+            else:
+                results[name] = {"failure": f"wrong result, with error {error:.1e}"}
+        except Exception as failure:  # one contender's failure must not cost the others their run
+            results[name] = {"failure": repr(failure)}
+    return results
+
+
+def ours_passed(row: Mapping[str, Any]) -> bool:
+    return all("seconds" in row["contenders"][name] for name in (OURS, OURS_PLANNED))
