@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from bench import gemm, harness, report
-from bench.gemm_case import DTYPES, SHAPES, Case, parse_shape
+from bench.gemm_case import DTYPES, SHAPES, Case, parse_shape, random_shapes
 from bench.gemm_peers import PEERS
 from bench.model import run_on_virtual_gpu
 from gpu_sip._cli.main import positive_integer
@@ -18,9 +18,11 @@ _GPU_MIB, _HOST_MIB = 1024, 32
 
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
-    parser.add_argument(
+    choice = parser.add_mutually_exclusive_group()
+    choice.add_argument(
         "--shapes", nargs="+", type=parse_shape, default=SHAPES, help="such as 8 or 4x1x16:CN"
     )
+    choice.add_argument("--random", type=positive_integer, metavar="COUNT", help="random shapes")
     parser.add_argument("--dtypes", nargs="+", choices=DTYPES, default=list(DTYPES))
     parser.add_argument("--peers", nargs="*", choices=PEERS, default=list(PEERS))
     parser.add_argument(
@@ -39,7 +41,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         parser.error(f"a GPU is required, but {place.why_no_gpu}")
     Path(arguments.output).parent.mkdir(parents=True, exist_ok=True)
     working_set = (arguments.mib or (_GPU_MIB if place.is_gpu else _HOST_MIB)) << 20
-    cases = [Case(dtype, *shape) for dtype in arguments.dtypes for shape in arguments.shapes]
+    shapes = random_shapes(arguments.random) if arguments.random else arguments.shapes
+    cases = [Case(dtype, *shape) for dtype in arguments.dtypes for shape in shapes]
 
     results = harness.describe_machine(place, working_set)
     results["cases"] = []

@@ -1,6 +1,8 @@
 """The shapes on which cgemm_batched is measured, and their data."""
 
 import argparse
+import functools
+import random
 import re
 from typing import Any, NamedTuple
 
@@ -24,6 +26,13 @@ SHAPES = [
 ]
 # The batch repeats after this many items, so that a small exact product checks all of a large one.
 PERIOD = 61
+
+
+def random_shapes(count: int) -> list[tuple[int, int, int, str]]:
+    """The same on every run, and not among those that the policy was tuned on."""
+    generator = random.Random(0)
+    size = functools.partial(generator.randint, 1, MAX_SIZE)
+    return [(size(), size(), size(), "".join(generator.choices("NTC", k=2))) for _ in range(count)]
 
 
 def parse_shape(text: str) -> tuple[int, int, int, str]:

@@ -7,26 +7,30 @@
 
 #include "numbers.cuh"
 
-// EXTENT indices dealt in turn to HANDS threads, CHUNK at a time. A thread's last may lie outside.
-template <int EXTENT_, int HANDS_, int CHUNK_>
+// EXTENT indices dealt in turn to HANDS threads, CHUNK at a time; a thread's last may lie outside.
+//
+// Its i-th index is origin() + distance(i). Keep the two apart until they are addresses, and the
+// constant one folds into the instruction; some compilers otherwise spend a register on every sum.
+template <int EXTENT, int HANDS_, int CHUNK_>
 struct Deal {
-    static constexpr int EXTENT = EXTENT_, HANDS = HANDS_, CHUNK = CHUNK_;
-    static constexpr int COUNT = ceil_div(EXTENT, HANDS* CHUNK) * CHUNK;
+    static constexpr int SIZE = EXTENT, HANDS = HANDS_, CHUNK = CHUNK_;
+    static constexpr int COUNT = ceil_div(EXTENT, (HANDS * CHUNK)) * CHUNK;
 
     int hand;
 
-    __device__ static constexpr int index(int hand, int i) {
-        return (i / CHUNK * HANDS + hand) * CHUNK + i % CHUNK;
+    __device__ int origin() const { return hand * CHUNK; }
+    __device__ static constexpr int distance(int i) {
+        return i / CHUNK * CHUNK * HANDS + i % CHUNK;
     }
-    __device__ int operator[](int i) const { return index(hand, i); }
+
     // The first test is known at compile time, and spares most indices the second.
     __device__ bool inside(int i) const {
-        return index(HANDS - 1, i) < EXTENT || index(hand, i) < EXTENT;
+        return (HANDS - 1) * CHUNK + distance(i) < EXTENT || origin() + distance(i) < EXTENT;
     }
-    // An index outside repeats the last chunk, which a neighbour reads anyway: no new bank
-    // conflict.
-    __device__ int clamped(int i) const {
-        return inside(i) ? index(hand, i) : EXTENT - CHUNK + i % CHUNK;
+
+    // Turns a chunk outside into the last one, which a neighbour reads too: no new bank conflict.
+    __device__ int clamped_origin(int i) const {
+        return inside(i) ? origin() : EXTENT - CHUNK - distance(i - i % CHUNK);
     }
 };
 
@@ -52,8 +56,8 @@ struct FmaTiling {
           sum_columns{columns} {}
 
     template <bool CONJUGATE_A, bool CONJUGATE_B, class T>
-    __device__ static void accumulate(Wide<T> (&sums)[Rows::COUNT][Columns::COUNT],
-                                      const T (&a)[Rows::COUNT], const T (&b)[Columns::COUNT]) {
+    __device__ static void add_step(Wide<T> (&sums)[Rows::COUNT][Columns::COUNT],
+                                    const T (&a)[Rows::COUNT], const T (&b)[Columns::COUNT]) {
         Wide<T> right[Columns::COUNT];
 #pragma unroll
         for (int j = 0; j < Columns::COUNT; ++j) right[j] = conjugate_if<CONJUGATE_B>(widen(b[j]));
@@ -79,7 +83,7 @@ struct MmaTiling {
     using Rows = Rows_;
     using Columns = Columns_;
     using Depth = Depth_;
-    using SumColumns = Deal<Columns::EXTENT, 4, 2>;
+    using SumColumns = Deal<Columns::SIZE, 4, 2>;
     static constexpr int THREADS = 32;
     static_assert(Rows::HANDS == 8 && Rows::CHUNK == 1 && Columns::HANDS == 8 &&
                   Columns::CHUNK == 1);
@@ -97,9 +101,9 @@ struct MmaTiling {
           sum_columns{int(lane % 4)} {}
 
     template <bool CONJUGATE_A, bool CONJUGATE_B>
-    __device__ static void accumulate(Complex<float> (&sums)[Rows::COUNT][SumColumns::COUNT],
-                                      const ComplexHalf (&a)[Rows::COUNT],
-                                      const ComplexHalf (&b)[Columns::COUNT]) {
+    __device__ static void add_step(Complex<float> (&sums)[Rows::COUNT][SumColumns::COUNT],
+                                    const ComplexHalf (&a)[Rows::COUNT],
+                                    const ComplexHalf (&b)[Columns::COUNT]) {
         constexpr u32 NEGATE_LOW = 0x8000u, NEGATE_HIGH = 0x80000000u, SWAP_HALVES = 0x1032u;
 #pragma unroll
         for (int i = 0; i < Rows::COUNT; ++i) {

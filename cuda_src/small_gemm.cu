@@ -23,11 +23,15 @@ struct Factor {
     using Element = typename Stage::Element;
     static constexpr bool CONJUGATE = CONJUGATE_;
 
+    __device__ static constexpr int offset(int outer, int depth) {
+        return LINES_ALONG_DEPTH ? Stage::offset(outer, depth) : Stage::offset(depth, outer);
+    }
+
     // A thread's elements for STEPS steps of depth from `step`. Past the end of the outer axis they
     // are repeats, whose sums are dropped; past the end of the depth they are zero.
     template <int STEPS, class Outer, class Depth>
-    __device__ static void read(Element (&values)[STEPS][Outer::COUNT], const Stage& stage,
-                                int item, Outer outer, Depth depth, int step) {
+    __device__ static void read(Element (&values)[STEPS][Outer::COUNT], const char* matrix,
+                                Outer outer, Depth depth, int step) {
         constexpr int DEEP = LINES_ALONG_DEPTH ? gcd(Stage::VECTOR, STEPS) : 1;
         constexpr int ACROSS = LINES_ALONG_DEPTH ? 1 : gcd(Stage::VECTOR, Outer::CHUNK);
         using Piece = Vector<Element, DEEP * ACROSS>;
@@ -35,12 +39,10 @@ struct Factor {
         for (int s = 0; s < STEPS; s += DEEP) {
 #pragma unroll
             for (int i = 0; i < Outer::COUNT; i += ACROSS) {
-                const int at = outer.clamped(i), k = depth[step + s];
+                const char* origin = matrix + offset(outer.clamped_origin(i), depth.origin());
                 const char* address =
-                    LINES_ALONG_DEPTH ? stage.address(item, at, k) : stage.address(item, k, at);
-                const bool inside =
-                    Depth::COUNT * Depth::HANDS == Depth::EXTENT || depth.inside(step + s);
-                const Piece piece = inside ? load<Piece>(address) : Piece{};
+                    origin + offset(Outer::distance(i), Depth::distance(step + s));
+                const Piece piece = depth.inside(step + s) ? load<Piece>(address) : Piece{};
 #pragma unroll
                 for (int v = 0; v < DEEP * ACROSS; ++v)
                     values[s + v % DEEP][i + v % ACROSS] = piece.at[v];
@@ -49,9 +51,8 @@ struct Factor {
     }
 };
 
-// RESIDENT is the blocks per multiprocessor that the register allocator must leave room for.
 template <class A, class B, class C, bool READS_C, class Tiling, int ITEMS, int THREADS,
-          int RESIDENT, class Index, int RANK>
+          class Index, int RANK>
 struct SmallGemm {
     static_assert(THREADS % 32 == 0, "tensor cores need whole warps");
 
@@ -60,7 +61,7 @@ struct SmallGemm {
     Axes<Index, RANK> batch;
     MatrixStrides<RANK> a_strides, b_strides, c_strides;
 
-    static constexpr int BLOCK_THREADS = THREADS, RESIDENT_BLOCKS = RESIDENT;
+    static constexpr int BLOCK_THREADS = THREADS;
 
     __device__ void run(char* shared_memory) const {
         const Index first = Index(blockIdx.x) * ITEMS;
@@ -80,8 +81,8 @@ struct SmallGemm {
             const int item = tile / Tiling::THREADS;
             const Tiling tiling(tile % Tiling::THREADS);
             Sums sums = {};
-            multiply(sums, a_stage, b_stage, item, tiling);
-            finish(sums, alpha_value, beta_value, c_stage, item, tiling);
+            multiply(sums, a_stage.matrix(item), b_stage.matrix(item), tiling);
+            finish(sums, alpha_value, beta_value, c_stage.matrix(item), tiling);
             if (ITEMS * Tiling::THREADS <= THREADS) break;
         }
 
@@ -99,29 +100,42 @@ private:
     using Sum = Wide<In>;
     using Sums = Sum[Rows::COUNT][SumColumns::COUNT];
 
-    __device__ static void multiply(Sums& sums, const typename A::Stage& a_stage,
-                                    const typename B::Stage& b_stage, int item,
+    // Steps of depth that one shared load can serve.
+    static constexpr int STEPS = gcd(Depth::CHUNK, WORD_BYTES / sizeof(In));
+
+    __device__ static void multiply(Sums& sums, const char* a, const char* b,
                                     const Tiling& tiling) {
-        constexpr int STEPS = gcd(Depth::CHUNK, WORD_BYTES / sizeof(In));
         // Long multiply-add loops stay rolled at about 512 instructions, for the instruction cache.
-        constexpr int UNROLL = Depth::HANDS > 1
-                                   ? Depth::COUNT
-                                   : larger(1, 128 / (STEPS * Rows::COUNT * Columns::COUNT));
-#pragma unroll UNROLL
-        for (int step = 0; step < Depth::COUNT; step += STEPS) {
+        constexpr int STRIDE = STEPS * larger(1, 128 / (STEPS * Rows::COUNT * Columns::COUNT));
+        constexpr bool ROLLED = Depth::HANDS == 1 && Depth::COUNT >= 2 * STRIDE;
+        if constexpr (ROLLED) {
+#pragma unroll 1
+            for (int trip = 0; trip < Depth::COUNT / STRIDE; ++trip) {
+                accumulate<STRIDE>(sums, a, b, tiling);
+                a += A::offset(0, STRIDE);
+                b += B::offset(0, STRIDE);
+            }
+        }
+        accumulate<ROLLED ? Depth::COUNT % STRIDE : Depth::COUNT>(sums, a, b, tiling);
+    }
+
+    template <int DEPTH>
+    __device__ static void accumulate(Sums& sums, const char* a, const char* b,
+                                      const Tiling& tiling) {
+#pragma unroll
+        for (int step = 0; step < DEPTH; step += STEPS) {
             In a_values[STEPS][Rows::COUNT], b_values[STEPS][Columns::COUNT];
-            A::read(a_values, a_stage, item, tiling.rows, tiling.depth, step);
-            B::read(b_values, b_stage, item, tiling.columns, tiling.depth, step);
+            A::read(a_values, a, tiling.rows, tiling.depth, step);
+            B::read(b_values, b, tiling.columns, tiling.depth, step);
 #pragma unroll
             for (int s = 0; s < STEPS; ++s)
-                Tiling::template accumulate<A::CONJUGATE, B::CONJUGATE>(sums, a_values[s],
-                                                                        b_values[s]);
+                Tiling::template add_step<A::CONJUGATE, B::CONJUGATE>(sums, a_values[s],
+                                                                      b_values[s]);
         }
     }
 
     // Everything between the sums and the one rounding.
-    __device__ static void finish(Sums& sums, Sum alpha, Sum beta, const C& c_stage, int item,
-                                  const Tiling& tiling) {
+    __device__ static void finish(Sums& sums, Sum alpha, Sum beta, char* c, const Tiling& tiling) {
         if (!equals(alpha, 1)) {
 #pragma unroll
             for (int i = 0; i < Rows::COUNT; ++i) {
@@ -132,12 +146,13 @@ private:
 
         constexpr int WIDTH = gcd(C::VECTOR, SumColumns::CHUNK);
         using Piece = Vector<Out, WIDTH>;
+        char* const origin = c + C::offset(tiling.rows.origin(), tiling.sum_columns.origin());
 #pragma unroll
         for (int i = 0; i < Rows::COUNT; ++i) {
 #pragma unroll
             for (int j = 0; j < SumColumns::COUNT; j += WIDTH) {
                 if (!tiling.rows.inside(i) || !tiling.sum_columns.inside(j)) continue;
-                char* address = c_stage.address(item, tiling.rows[i], tiling.sum_columns[j]);
+                char* address = origin + C::offset(Rows::distance(i), SumColumns::distance(j));
                 Piece piece;
                 if constexpr (READS_C) piece = load<Piece>(address);
 #pragma unroll
@@ -152,9 +167,9 @@ private:
     }
 };
 
+// Asking for one block leaves registers uncapped, so that nothing spills.
 template <class Gemm>
-__global__ void __launch_bounds__(Gemm::BLOCK_THREADS, Gemm::RESIDENT_BLOCKS)
-    small_gemm(const Gemm gemm) {
+__global__ void __launch_bounds__(Gemm::BLOCK_THREADS, 1) small_gemm(const Gemm gemm) {
     extern __shared__ __align__(LINE_BYTES) uint4 shared_words[];
     gemm.run(reinterpret_cast<char*>(shared_words));
 }

@@ -63,8 +63,11 @@ public:
         : global_(ACCESS == Access::dense ? array + first_item * (SIZE * BYTES) : array),
           shared_(shared_memory + START + (SHIFTED ? misalignment<COPY_BYTES>(global_) : 0)) {}
 
-    __device__ char* address(int item, int line, int element) const {
-        return shared_ + (item * ITEM_PITCH + line * LINE_PITCH + element) * BYTES;
+    __device__ char* matrix(int item) const { return shared_ + item * (ITEM_PITCH * BYTES); }
+
+    // In bytes from the start of a matrix.
+    __device__ static constexpr int offset(int line, int element) {
+        return (line * LINE_PITCH + element) * BYTES;
     }
 
     // The data is there after finish_copies_to_shared().
@@ -179,13 +182,13 @@ private:
             if (BY_ITEM && item >= run.count) continue;
             const u32 line = within / LENGTH, element = within % LENGTH;
 
-            i64 offset = piece * (N * BYTES);
+            i64 bytes = piece * (N * BYTES);
             if constexpr (ACCESS != Access::dense) {
-                offset = line * strides.line + element * (WIDTH > 1 ? BYTES : strides.element);
+                bytes = line * strides.line + element * (WIDTH > 1 ? BYTES : strides.element);
                 if (ACCESS != Access::broadcast)
-                    offset += run.batch.offset(run.first + item, strides.batch);
+                    bytes += run.batch.offset(run.first + item, strides.batch);
             }
-            Direction::template move<N>(address(item, line, element), global_ + offset);
+            Direction::template move<N>(matrix(item) + offset(line, element), global_ + bytes);
         }
     }
 };

@@ -33,7 +33,7 @@ def find_or_compile(source: str, name: str, arch: int) -> Binary:
         options=_options(arch),
         target_type="cubin",
         name_expressions=(name,),
-        extra_digest=_digest(SOURCES),
+        extra_digest=_digest(),
     )
     binary = _read(key)
     if binary is None:
@@ -65,10 +65,9 @@ def _options(arch: int, verbose: bool = False) -> ProgramOptions:
     )
 
 
-@functools.cache
-def _digest(directory: Path) -> bytes:
+def _digest() -> bytes:
     """Covers all that a kernel can include, since none includes a header from elsewhere."""
-    files = sorted((path.name, path.read_bytes()) for path in directory.glob("*.cu*"))
+    files = sorted((path.name, path.read_bytes()) for path in SOURCES.glob("*.cu*"))
     return hashlib.sha256(repr(files).encode()).digest()
 
 

@@ -5,6 +5,8 @@ import pytest
 from numpy.lib.stride_tricks import sliding_window_view
 
 import gpu_sip
+from gpu_sip._ops.gemm import host
+from tests.places import Host
 from tests.reference import C32, C64, check_product, dirty, exact, factors, make, normal
 
 
@@ -79,6 +81,23 @@ def test_broadcasting(place, dtype, shape, a_batch, b_batch):
     check_product(place, normal((*a_batch, m, k), dtype, 1), normal((*b_batch, k, n), dtype, 2))
 
 
+@pytest.mark.parametrize("trans", "NC")
+@pytest.mark.parametrize(("repeats", "n"), [(14, 1), (32, 1), (33, 1), (4, 8), (3, 11)])
+def test_one_factor_repeats_along_a_short_axis(place, dtype, repeats, n, trans):
+    once, many = normal((30, 1, 5, 5), dtype), normal((30, repeats, n, 5), dtype)
+    check_product(place, many, once, normal(many.shape, dtype, 3), trans_b=trans, beta=1)
+    check_product(place, once, many, trans_a=trans, trans_b="C")
+
+
+@pytest.mark.parametrize("size", [2, 5])
+def test_host_works_in_pieces(dtype, size, monkeypatch):
+    monkeypatch.setattr(host, "_PIECE_BYTES", 8000)
+    gpu_sip.clear_cache()
+    x = normal((3, 50, 4, size, size), dtype)
+    check_product(Host(), x[:, :1, ::-1], x[0], x, trans_a="C", alpha=2, beta=1j)
+    check_product(Host(), x, x[0, 0, 0])
+
+
 def test_inputs_with_zero_strides(place, dtype):
     a = np.broadcast_to(normal((1, 1, 6), dtype), (500, 4, 6))
     check_product(place, a, np.broadcast_to(normal((1, 1, 1), dtype), (500, 6, 2)))
@@ -114,7 +133,7 @@ OVERLAPS = {
 @pytest.mark.parametrize("overlap", OVERLAPS)
 @pytest.mark.parametrize("size", [3, 16])
 def test_overlap_is_as_if_the_inputs_were_copied(place, dtype, size, overlap):
-    batch = 2 * (20_000 // size**2)  # more than one block, and more than one piece on the host
+    batch = 2 * (20_000 // size**2)  # more than one block
     check_product(
         place, *OVERLAPS[overlap](normal((batch, size, size), dtype)), trans_b="C", beta=1
     )

@@ -108,12 +108,6 @@ def _get_function(module: int, name: str) -> int:
     return known[name]
 
 
-def _get_global(module: int, name: str) -> int:
-    if name not in _modules[module].variables:
-        raise driver_error(_NOT_FOUND)
-    return _modules[module].address_of(name)
-
-
 def _get_attribute(attribute: int, handle: int) -> int:
     function = _functions[handle]
     values = {  # by CUfunction_attribute
@@ -140,20 +134,6 @@ def _set_attribute(handle: int, attribute: int, value: int) -> None:
         function.carveout = value
     else:
         raise driver_error(_INVALID_VALUE)
-
-
-def _resident_blocks(handle: int, threads: int, shared: int) -> int:
-    function = _functions[handle]
-    if threads > function.max_threads or shared > function.max_dynamic_shared:
-        return 0
-    shared += function.program.static_shared_bytes
-    return devices.resident_blocks(threads, function.registers, shared)
-
-
-def _best_block_size(handle: int, shared: int, limit: int) -> tuple[int, int]:
-    sizes = range(min(limit or devices.MAX_THREADS, _functions[handle].max_threads), 0, -32)
-    best = max(sizes, key=lambda size: size * _resident_blocks(handle, size, shared))
-    return _resident_blocks(handle, best, shared) * devices.model().multiprocessors, best
 
 
 def _launch(handle: int, *configuration: int) -> None:
@@ -201,10 +181,7 @@ API: dict[str, Callable] = {
     "moduleLoadData": _load_data,
     "moduleUnload": _unload,
     "moduleGetFunction": _get_function,
-    "moduleGetGlobal": _get_global,
     "funcGetAttribute": _get_attribute,
     "funcSetAttribute": _set_attribute,
-    "occupancyMaxActiveBlocksPerMultiprocessor": _resident_blocks,
-    "occupancyMaxPotentialBlockSize": _best_block_size,
     "launchKernel": _launch,
 }

@@ -25,7 +25,7 @@ _SPARSE_FLAGS = mmap.MAP_PRIVATE | 0x4000  # MAP_NORESERVE
 
 _windows = itertools.count(_FIRST_WINDOW)
 _device_allocations: dict[int, Allocation] = {}  # by window
-_host_allocations: dict[int, Allocation] = {}  # pinned and managed, by address
+_host_allocations: dict[int, Allocation] = {}  # pinned, by address
 _last_window = 0
 
 

@@ -5,7 +5,7 @@ from gpu_sip._core.operands import Layout
 from gpu_sip._cuda import runtime
 from gpu_sip._ops.elementwise import elementwise_launch
 from gpu_sip._ops.gemm.policy import configure
-from gpu_sip._ops.gemm.problem import Gemm
+from gpu_sip._ops.gemm.problem import Gemm, fold_shared_axes
 from gpu_sip._ops.kernel_executor import KernelExecutor
 
 _A, _B, _C = range(3)
@@ -19,7 +19,7 @@ def prepare(operands: Operands, result: Layout, problem: Gemm) -> Executor:
         description += ", which only scale out by beta"
         return KernelExecutor(operands, result, scale, description, (_C, _C), _BETA)
 
-    order = (_A, _B, _C)
+    problem, order = fold_shared_axes(problem), (_A, _B, _C)
     if not problem.c.row_major:
         problem, order = problem.transposed(), (_B, _A, _C)
     config = configure(problem, runtime.device_facts(operands.device))

@@ -1,4 +1,4 @@
-"""Matrix products of NumPy arrays, in pieces small enough that temporaries stay in cache."""
+"""Matrix products of NumPy arrays, in pieces, so that temporaries stay small."""
 
 import itertools
 import math
@@ -7,7 +7,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from gpu_sip._core.dtypes import complex32, complex64
+from gpu_sip._core.dtypes import complex32, complex64, widened
 from gpu_sip._core.executor import Executor, Operands
 from gpu_sip._core.operands import Array, Layout
 from gpu_sip._ops.convert.host import convert
@@ -16,19 +16,19 @@ from gpu_sip._ops.host_executor import HostExecutor
 
 _Piece: TypeAlias = tuple[slice, ...]
 
-_PIECE_BYTES = 1 << 19
-# numpy.matmul spends 50 ns on a BLAS call per item. Measured on x86-64 in complex64, whole-batch
-# arithmetic is 5 times as fast at 2x2x2, 2.5 times at 3x3x3 and level at 4x4x4.
-_MAX_TINY_SIZE = 3
+_PIECE_BYTES = 1 << 22  # measured: at 1 << 19, Python costs a tenth of the time
+# numpy.matmul spends 50 ns on a BLAS call per item. Measured on x86-64, whole-batch arithmetic is
+# faster up to 3x3x3 in complex64, and no longer so at that size in complex128.
+_MAX_TINY_TERM_BYTES = 3 * 3 * 3 * 8
 _MIN_TINY_BATCH = 512
 
 
 def prepare(operands: Operands, result: Layout, problem: Gemm, op_a: Op, op_b: Op) -> Executor:
     m, k, n = problem.a.rows, problem.a.columns, problem.b.columns
     batch = result.shape[:-2]
-    item_bytes = (m * k + k * n + m * n) * max(result.dtype.itemsize, complex64.itemsize)
-    piece_items = _PIECE_BYTES // max(item_bytes, 1)
-    tiny = min(m, n) > 1 and 0 < k <= _MAX_TINY_SIZE >= max(m, n)
+    size = widened(result.dtype).itemsize
+    piece_items = _PIECE_BYTES // max((m * k + k * n + m * n) * size, 1)
+    tiny = min(m, n) > 1 and 0 < m * n * k * size <= _MAX_TINY_TERM_BYTES
     multiply = _tiny_matmul if tiny and math.prod(batch) >= _MIN_TINY_BATCH else np.matmul
 
     def compute_piece(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:

@@ -58,7 +58,6 @@ class Config:
             self.tiling.name,
             self.items,
             self.threads,
-            self.resident_blocks,
             index_type(batch),
             batch.rank,
         )

@@ -71,6 +71,40 @@ class Gemm:
         )
 
 
+def fold_shared_axes(problem: Gemm) -> Gemm:
+    """The same work, with short batch axes along which one factor repeats moved into the matrices.
+
+    One channel times the 14 vectors of a slot becomes one product with n = 14, which reads the
+    channel once. The slowest axis is left alone, so that the batch size never selects a kernel.
+    """
+    return _fold_into_columns(_fold_into_columns(problem).transposed()).transposed()
+
+
+def _fold_into_columns(problem: Gemm) -> Gemm:
+    a, b, c = problem.a, problem.b, problem.c
+    for axis, extent in enumerate(problem.batch[:-1]):
+        continues_columns = all(
+            x.columns == 1 or x.batch_strides[axis] == x.columns * x.column_stride for x in (b, c)
+        )
+        if a.batch_strides[axis] == 0 and continues_columns and extent * c.columns <= MAX_SIZE:
+            b, c = (
+                replace(
+                    x,
+                    columns=extent * x.columns,
+                    column_stride=x.batch_strides[axis] // x.columns,
+                )
+                for x in (b, c)
+            )
+            extents = [1 if i == axis else each for i, each in enumerate(problem.batch)]
+            batch = collapse(extents, problem.batch_axes.strides)
+            a, b, c = (
+                replace(x, batch_strides=strides)
+                for x, strides in zip((a, b, c), batch.strides, strict=True)
+            )
+            return _fold_into_columns(Gemm(a, b, c, batch.extents, problem.reads_c))
+    return problem
+
+
 def matrix_shape(layout: Layout, op: Op) -> tuple[int, int]:
     rows, columns = layout.shape[-2:]
     return (rows, columns) if op is Op.N else (columns, rows)

@@ -74,25 +74,17 @@ class GlobalSpace:
             values[selector] = cells[rows]
         return values
 
-    def load(
-        self, threads: np.ndarray, address: np.ndarray, size: int, atomic: bool = False
-    ) -> np.ndarray:
+    def load(self, threads: np.ndarray, address: np.ndarray, size: int) -> np.ndarray:
         values = self.gather(threads, address, size)
         if self._meter and address[0] >> SPACE_BITS != PARAMETER_BASE >> SPACE_BITS:
             self._meter.global_request(threads, address, values.nbytes, False)
         return values
 
-    def store(
-        self, threads: np.ndarray, address: np.ndarray, values: np.ndarray, atomic: bool = False
-    ) -> None:
+    def store(self, threads: np.ndarray, address: np.ndarray, values: np.ndarray) -> None:
         for cells, selector, rows in self._locate(threads, address, values.itemsize, True):
             cells[rows] = values[selector]
         if self._meter:
             self._meter.global_request(threads, address, values.nbytes, True)
-
-    def identify(self, threads: np.ndarray, address: np.ndarray) -> np.ndarray:
-        """Equal for threads that name the same memory."""
-        return address
 
 
 class LocalSpace:
@@ -143,18 +135,14 @@ class SharedSpace:
             self._meter.shared_request(threads, offsets, size, write)
         return (self._block_start[threads] + offsets) >> (size.bit_length() - 1)
 
-    def load(
-        self, threads: np.ndarray, address: np.ndarray, size: int, atomic: bool = False
-    ) -> np.ndarray:
+    def load(self, threads: np.ndarray, address: np.ndarray, size: int) -> np.ndarray:
         rows = self._rows(threads, address, size, False)
-        self.races.read(threads, rows, size, atomic)
+        self.races.read(threads, rows, size)
         return self._storage.view(CELLS[size])[rows]
 
-    def store(
-        self, threads: np.ndarray, address: np.ndarray, values: np.ndarray, atomic: bool = False
-    ) -> None:
+    def store(self, threads: np.ndarray, address: np.ndarray, values: np.ndarray) -> None:
         rows = self._rows(threads, address, values.itemsize, True)
-        self.races.write(threads, rows, values.itemsize, atomic)
+        self.races.write(threads, rows, values.itemsize)
         self._put(threads, rows, values)
 
     def _put(self, threads: np.ndarray, rows: np.ndarray, values: np.ndarray) -> None:
@@ -165,9 +153,6 @@ class SharedSpace:
             lost = stored.view(np.uint8) != np.ascontiguousarray(values).view(np.uint8)
             reason = "shared-memory race: threads write different values to one address"
             raise ThreadFault(reason, threads[lost.argmax() // values.itemsize])
-
-    def identify(self, threads: np.ndarray, address: np.ndarray) -> np.ndarray:
-        return (self._block_start[threads] << 32) + address
 
     def start_copy(self, threads: np.ndarray, address: np.ndarray, values: np.ndarray) -> None:
         rows = self._rows(threads, address, values.itemsize, True)

@@ -1,0 +1,68 @@
+"""Every architecture gets a configuration that fits it, and compiles without spills."""
+
+import io
+import itertools
+import re
+
+import pytest
+
+from gpu_sip._core.operands import dense_layout
+from gpu_sip._cuda.compiler import compile_kernel
+from gpu_sip._cuda.facts import DeviceFacts
+from gpu_sip._ops.gemm.policy import configure
+from gpu_sip._ops.gemm.problem import Op, lower
+from tests.reference import C32, C64, DTYPES, stored_shape
+from tests.virtual_gpu.devices import MODELS
+
+LIKE = {75: 75, 80: 80, 86: 86, 89: 86, 90: 90, 100: 90, 120: 120}  # the model with its limits
+
+
+def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=False):
+    def layout(rows, columns, dtype):
+        shape, roomy = (1000, rows, columns), (1000, rows, columns + pad)
+        if fortran:
+            return dense_layout(
+                shape, dtype, 0, like=dense_layout(shape, dtype, 0)._replace(strides=(1, 3, 2))
+            )
+        return dense_layout(roomy, dtype, 0)._replace(shape=shape)
+
+    a, b = layout(*stored_shape(m, k, ops[0]), dtype), layout(*stored_shape(k, n, ops[1]), dtype)
+    c = layout(m, n, C64 if dtype == C32 and reads_c else dtype)
+    problem = lower(a, Op[ops[0]], b, Op[ops[1]], c, reads_c)
+    problem = problem if problem.c.row_major else problem.transposed()
+    gpu = MODELS[LIKE[arch]]
+    facts = DeviceFacts(
+        arch, gpu.shared_per_sm, gpu.reserved_shared, gpu.threads_per_sm, gpu.blocks_per_sm
+    )
+    return configure(problem, facts).launch(problem)
+
+
+@pytest.mark.parametrize("arch", MODELS)
+@pytest.mark.parametrize("name", DTYPES)
+def test_shared_memory_fits(arch, name):
+    for m, n, k in itertools.product((1, 2, 17, 31, 32), repeat=3):
+        for options in ({}, {"ops": "TC", "reads_c": True, "pad": 1}, {"fortran": True}):
+            launch = launch_for(arch, DTYPES[name], m, n, k, **options)
+            assert launch.shared_bytes <= MODELS[arch].shared_opt_in
+            assert 0 < launch.threads <= 256
+
+
+@pytest.mark.parametrize("arch", LIKE)
+@pytest.mark.parametrize("name", DTYPES)
+@pytest.mark.parametrize(
+    "case",
+    [
+        (3, 3, 3),
+        (32, 32, 32),
+        (23, 3, 31, "TC", True),
+        (25, 31, 2, "NC"),
+        (19, 17, 13, "CT", True, 1),
+    ],
+    ids=str,
+)
+def test_no_spills_and_no_warnings(arch, name, case):
+    launch, report = launch_for(arch, DTYPES[name], *case), io.StringIO()
+    compile_kernel(launch.source, launch.name, arch, report)
+    assert re.search(r"\s0 bytes stack frame, 0 bytes spill stores", report.getvalue())
+    assert "warning" not in report.getvalue()
+    assert int(re.search(r"Used (\d+) registers", report.getvalue())[1]) <= 192

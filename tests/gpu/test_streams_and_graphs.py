@@ -1,0 +1,87 @@
+"""Work goes to the caller's stream and the operands' device, and plans can be captured."""
+
+import gc
+
+import numpy as np
+import pytest
+
+import gpu_sip
+from gpu_sip import ArgumentError, cgemm_batched
+from tests import virtual_gpu
+from tests.reference import C32, C64, assert_product, dirty, factors
+
+pytestmark = pytest.mark.gpu
+
+
+def test_captured_plan_replays_after_the_cache_is_cleared(gpu):
+    a, b = factors((300,), 3, 3, 3, C64)
+    with gpu.xp.cuda.Stream(non_blocking=True) as stream:
+        on_a, on_b, c = gpu.put(a, b, np.zeros_like(a))
+        plan = gpu_sip.plan(cgemm_batched, on_a, on_b, beta=1, out=c)
+        stream.begin_capture()
+        plan(on_a, on_b, out=c)
+        graph = stream.end_capture()
+        assert not gpu.get(c).any()
+
+        gpu_sip.clear_cache()
+        gc.collect()
+        graph.launch(stream)
+        graph.launch(stream)
+        assert_product(gpu.get(c), a, b, alpha=2)
+
+
+def test_other_calls_refuse_capture_and_leave_it_valid(gpu):
+    with gpu.xp.cuda.Stream(non_blocking=True) as stream:
+        a, b, c = gpu.put(*factors((9,), 3, 3, 3, C64), dirty((9, 3, 3), C64))
+        allocating = gpu_sip.plan(cgemm_batched, a, b)
+        overlapping = gpu_sip.plan(cgemm_batched, a, b, out=a[::-1])
+        before = gpu.get(a)
+        stream.begin_capture()
+        for reason, call in [
+            ("not planned", lambda: cgemm_batched(a, b, out=c)),
+            ("allocates", lambda: cgemm_batched(a, b)),
+            ("allocates", lambda: gpu_sip.astype(a, C32)),
+            ("allocates", lambda: allocating(a, b)),
+            ("overlaps", lambda: overlapping(a, b, out=a[::-1])),
+        ]:
+            with pytest.raises(RuntimeError, match=f"cannot be captured.*{reason}"):
+                call()
+        stream.end_capture().launch(stream)
+        assert np.isnan(gpu.get(c)).all()
+        assert (gpu.get(a) == before).all()
+
+
+@pytest.mark.virtual
+def test_every_launch_is_on_the_current_stream(gpu):
+    a, b = gpu.put(*factors((9,), 3, 3, 3, C64))
+    plan = gpu_sip.plan(cgemm_batched, a, b)
+    with gpu.xp.cuda.Stream() as stream, virtual_gpu.trace() as events:
+        plan(a, b)
+        cgemm_batched(a, b, out=a[::-1])
+        gpu_sip.astype(a, C32)
+    assert [launch.stream for launch in events.launches] == [stream.ptr] * 4
+
+
+@pytest.mark.virtual
+def test_work_runs_on_the_operands_device(gpu):
+    a, b = factors((9,), 3, 3, 3, C64)
+    gpu_sip.clear_cache()
+    for device in (0, 1):
+        with gpu.xp.cuda.Device(device):
+            on_a, on_b = gpu.put(a, b)
+        with gpu.xp.cuda.Device(1 - device), virtual_gpu.trace() as events:
+            results = [cgemm_batched(on_a, on_b), cgemm_batched(on_a, on_b, out=on_a[::-1])]
+            assert gpu.xp.cuda.runtime.getDevice() == 1 - device
+        assert {each.device for each in events.launches + events.allocations} == {device}
+        for result in results:
+            assert_product(gpu.get(result), a, b)
+    assert list(gpu_sip.cache_info()) == ["gpu:0", "gpu:1"]
+
+
+@pytest.mark.virtual
+def test_two_devices_are_an_error(gpu):
+    a, b = factors((9,), 3, 3, 3, C64)
+    with gpu.xp.cuda.Device(1):
+        b = gpu.put(b)
+    with pytest.raises(ArgumentError, match="b is on GPU 1 but a is on GPU 0"):
+        cgemm_batched(gpu.put(a), b)

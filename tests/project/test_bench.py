@@ -1,0 +1,65 @@
+"""The benchmark runs end to end, so that it cannot fail on a typo when there is hardware."""
+
+import json
+
+import pytest
+
+from bench import harness, report
+from bench.__main__ import main
+from gpu_sip._cli.place import Place
+from tests import virtual_gpu
+from tests.project.commands import python_without_gpu
+
+
+@pytest.mark.gpu
+def test_on_the_gpu(tmp_path, monkeypatch):
+    monkeypatch.setattr("gpu_sip._cli.place._SAMPLES", 1)
+    peers = ["cublas", "matmul", "cuda-sum"]
+    shapes = ["--shapes", "3x2x5:CT", "4x1x2:NC"]
+    assert main([*shapes, "--peers", *peers, "--mib", "1", "--output", str(tmp_path / "r")]) == 0
+
+    results = json.loads((tmp_path / "r.json").read_text())
+    assert results["timings_are_void"] == virtual_gpu.installed()
+    assert len(results["cases"]) == 6
+    for row in results["cases"]:
+        timed = [name for name, each in row["contenders"].items() if "seconds" in each]
+        assert timed == ["gpu_sip", "gpu_sip.plan", *peers], row
+    assert "Geometric mean" in (tmp_path / "r.md").read_text()
+
+
+def test_without_a_gpu(tmp_path):
+    options = ["--random", 1, "--dtypes", "complex32", "--peers", "matmul", "--mib", 1]
+    output = python_without_gpu("-m", "bench", *options, "--output", tmp_path / "r")
+    assert "# Host timings" in output
+    assert "a model of an H100, not a measurement" in output
+    (row,) = json.loads((tmp_path / "r.json").read_text())["model"]["loads"]
+    assert row["memory"] == pytest.approx(1, abs=0.01)
+
+
+def test_wrong_and_broken_contenders_get_no_time():
+    setups = {
+        "right": lambda: lambda: 0.0,
+        "wrong": lambda: lambda: 1.0,
+        "nan": lambda: lambda: float("nan"),
+        "broken": lambda: 1 / 0,
+        "absent": lambda: None,
+    }
+    results = harness.race(setups, lambda error: error, 0.5, Place())
+    assert {name: "seconds" in each for name, each in results.items()} == {
+        "right": True,
+        "wrong": False,
+        "nan": False,
+        "broken": False,
+    }
+
+
+def test_losses_are_reported():
+    times = {"gpu_sip": {"seconds": 2}, "peer": {"seconds": 1}, "other": {"failure": "why"}}
+    row = {"case": "c", "group": "g", "batch": 1, "bytes": 100, "contenders": times}
+    machine = harness.describe_machine(Place(), 1024) | {
+        "is_gpu": True,
+        "copy_bytes_per_second": 100,
+    }
+    text = report.render(machine | {"cases": [row]})
+    for loss in ("0.50x the speed of peer", "50% of the copy bandwidth", "other failed: why"):
+        assert f"- c: {loss}" in text

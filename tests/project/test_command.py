@@ -1,0 +1,66 @@
+"""The gpu-sip command, and importing the package."""
+
+import pytest
+
+import gpu_sip
+from gpu_sip._cli import check, demo
+from gpu_sip._cli.main import main
+from tests.project.commands import python, python_without_gpu
+
+
+@pytest.mark.gpu
+def test_on_the_gpu(capsys):
+    for arguments in (["info"], ["check", "--require-gpu"], ["demo", "--subcarriers", "5"]):
+        assert main(arguments) == 0
+        assert "GPU 0" in capsys.readouterr().out
+
+
+def test_demo_on_the_host():
+    output = python_without_gpu("-m", "gpu_sip", "demo")
+    assert "Running on the host (no GPU: CUDA finds no device" in output
+    assert "45,864 channels" in output
+    assert output.count(" ok\n") == 2
+
+
+def test_check_can_require_a_gpu():
+    assert "15 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
+    output = python_without_gpu("-m", "gpu_sip", "check", "--require-gpu", status=1)
+    assert "a GPU is required" in output
+
+
+@pytest.mark.parametrize(
+    ("module", "arguments"), [(check, ["check"]), (demo, ["demo", "--subcarriers", "1"])]
+)
+def test_wrong_results_fail(module, arguments, monkeypatch, capsys):
+    def slightly_wrong(a, b, alpha=1, **options):
+        return gpu_sip.cgemm_batched(a, b, alpha=alpha * 1.0001, **options)
+
+    monkeypatch.setattr(module, "cgemm_batched", slightly_wrong)
+    assert main(arguments) == 1
+    assert "WRONG" in capsys.readouterr().out
+
+
+def test_host_calls_do_not_import_cupy():
+    script = """
+import sys, gpu_sip
+gpu_sip.astype(gpu_sip.cgemm_batched([[1j]], [[1j]]), gpu_sip.complex32)
+print([name for name in sys.modules if name.split(".")[0] == "cupy" or name == "cuda.core"])
+"""
+    assert python("-c", script) == "[]\n"
+
+
+def test_config_without_cupy_names_the_remedy():
+    script = "import sys, gpu_sip; sys.modules['cupy'] = None; gpu_sip.show_config()"
+    assert "none: cupy is not installed; install gpu_sip with its cuda12" in python("-c", script)
+
+
+def test_suite_can_require_hardware():
+    output = python_without_gpu("-m", "pytest", "--require-gpu", "tests/unit", status=4)
+    assert "would not run on a real GPU" in output
+
+
+def test_a_skip_fails_the_suite(tmp_path):
+    (tmp_path / "test_it.py").write_text("import pytest\ndef test_it(): pytest.skip('no GPU')")
+    output = python("-m", "pytest", "-p", "tests.conftest", tmp_path, status=1)
+    assert "no test may be skipped" in output
+    assert "GPU: VIRTUAL" in output or "GPU: REAL" in output

@@ -1,0 +1,26 @@
+"""A wheel built from the sdist carries the kernels, and runs outside the checkout."""
+
+import shutil
+import zipfile
+
+import pytest
+
+from tests.project.commands import ON_GPU, ROOT, python
+
+
+@pytest.mark.gpu
+def test_wheel_from_sdist(tmp_path):
+    python("-m", "build", "--no-isolation", "--outdir", tmp_path / "dist")
+    (wheel,) = (tmp_path / "dist").glob("*.whl")
+    site = tmp_path / "site"
+    with zipfile.ZipFile(wheel) as archive:
+        archive.extractall(site)
+    kernels = {path.name for path in (site / "gpu_sip" / "cuda_src").iterdir()}
+    assert kernels == {path.name for path in (ROOT / "cuda_src").iterdir()}
+    assert (site / "gpu_sip" / "py.typed").exists()
+
+    shutil.copytree(ROOT / "tests" / "virtual_gpu", site / "tests" / "virtual_gpu")
+    (site / "tests" / "__init__.py").touch()
+    where = "from gpu_sip._cuda.paths import SOURCES; print(SOURCES)"
+    assert python("-c", where, cwd=site).startswith(str(site))
+    assert "0 failed" in python(*ON_GPU, "-m", "gpu_sip", "check", "--require-gpu", cwd=site)
