@@ -29,7 +29,7 @@ PERIOD = 61
 
 
 def random_shapes(count: int) -> list[tuple[int, int, int, str]]:
-    """The same on every run, and not among those that the policy was tuned on."""
+    """The same on every run."""
     generator = random.Random(0)
     size = functools.partial(generator.randint, 1, MAX_SIZE)
     return [(size(), size(), size(), "".join(generator.choices("NTC", k=2))) for _ in range(count)]

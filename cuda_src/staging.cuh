@@ -141,8 +141,7 @@ private:
     // The hot path. Most trips need no test and only constant offsets: one instruction a word.
     template <class Direction, int ITEMS, int THREADS>
     __device__ void transfer_full_run(u32 head, u32 words) const {
-        // The first few threads sit out one trip, so that every warp's request starts on a cache
-        // line.
+        // A few threads sit out the first trip, so that each warp's request starts on a cache line.
         constexpr bool WHOLE_LINES = ITEMS * SIZE * BYTES % LINE_BYTES == 0;
         constexpr int MOST_IDLE = WHOLE_LINES ? 0 : LINE_BYTES / COPY_BYTES - 1;
         const u32 idle =
@@ -171,10 +170,8 @@ private:
     __device__ void transfer_strided(const Run<Index, RANK>& run,
                                      const MatrixStrides<RANK>& strides) const {
         constexpr bool BY_ITEM = ACCESS == Access::by_item;
-        const u32 pieces = SIZE / N *
-                           (ACCESS == Access::broadcast ? 1
-                            : BY_ITEM                   ? ITEMS
-                                                        : run.count);
+        const u32 items = ACCESS == Access::broadcast ? 1 : BY_ITEM ? ITEMS : run.count;
+        const u32 pieces = items * (SIZE / N);
 #pragma unroll 2
         for (u32 piece = threadIdx.x; piece < pieces; piece += THREADS) {
             const u32 item = BY_ITEM ? piece % ITEMS : piece / (SIZE / N);

@@ -47,6 +47,12 @@ def test_strided_operands(place, dtype, shape, layout):
     check_product(place, *map(LAYOUTS[layout], (a, b, c)), beta=1j)
 
 
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_one_strided_matrix(place, layout):
+    a, b, c = (LAYOUTS[layout](normal((1, 3, 3), C64, seed))[0] for seed in range(3))
+    check_product(place, a, b, c, beta=1)
+
+
 @pytest.mark.parametrize("shape", [(1, 1, 1), (4, 4, 4), (3, 3, 3), (17, 17, 17)], ids=str)
 def test_each_operand_misaligned_in_turn(place, dtype, shape):
     batch = 6000 // (shape[0] * shape[1]) + 1

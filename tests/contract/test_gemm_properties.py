@@ -9,6 +9,7 @@ from tests.strategies import laid_out
 
 SIZES = st.one_of(st.integers(1, 6), st.integers(0, 32))
 SCALARS = st.sampled_from([0, 1, -1, 0.25, 1j, 0.7 - 1.3j])
+LONG_AXES = st.one_of(st.integers(1, 3), st.integers(1, 200))
 OPS = st.sampled_from("NTC")
 
 
@@ -24,7 +25,7 @@ def test_any_call(place, data):
     draw = data.draw
     dtype, out_dtype = draw(st.sampled_from([(C32, C32), (C32, C64), (C64, C64), (C128, C128)]))
     m, n, k, trans_a, trans_b = draw(st.tuples(SIZES, SIZES, SIZES, OPS, OPS))
-    batch = (draw(st.integers(1, 90)), *draw(st.lists(st.integers(1, 3), max_size=2)))
+    batch = (draw(LONG_AXES), *draw(st.lists(st.integers(1, 3), max_size=2)))
     a_batch, b_batch = draw(broadcastable(batch)), draw(broadcastable(batch))
 
     a = draw(laid_out(normal((*a_batch, *stored_shape(m, k, trans_a)), dtype, 1)))

@@ -25,8 +25,8 @@ from gpu_sip._ops.gemm.tiling import Tiling, tilings
 
 _BLOCKS_WANTED = 13  # resident on a multiprocessor: 16 KiB each on an H100
 _MIN_BLOCK_BYTES = 8192  # below this, starting a block and its ragged ends begin to show
-_FEW_ITEMS = 4
-_MIN_WARPS = 2
+_FEW_ITEMS = 4  # in a block
+_MIN_WARPS = 2  # or the limit on blocks leaves a multiprocessor half empty
 _BLOCKS_BY_REGISTERS = 8  # a block has few enough warps for this many to fit
 _WARPS_TO_FILL = 12  # busy warps that keep a multiprocessor's four schedulers issuing
 _BLOCKS_TO_OVERLAP = 3  # one loading, one computing, one storing
@@ -39,7 +39,6 @@ class Config:
     stages: tuple[Stage, ...]  # of A, of B's transpose, and of C
     items: int  # per block
     threads: int
-    resident_blocks: int
     cost: float
 
     def launch(self, problem: Gemm) -> Launch:
@@ -162,7 +161,7 @@ class _Candidate:
             wavefronts += passes * (by_tiles + by_copy)
         resident = self._resident_blocks(sum(stage.nbytes(self._items) for stage in stages))
         cost = self._cost(wavefronts, resident)
-        return Config(self._tiling, tuple(stages), self._items, self._warps * WARP, resident, cost)
+        return Config(self._tiling, tuple(stages), self._items, self._warps * WARP, cost)
 
     def _resident_blocks(self, shared_bytes: int) -> int:
         return self._device.resident_blocks(self._warps, self._tiling.registers, shared_bytes)

@@ -71,7 +71,7 @@ def classify(matrices: Matrices, batch: tuple[int, ...]) -> Source:
 
     steps = [lines * length] if whole_items else [length, stored.row_stride // size]
     width = math.gcd(word, *steps, *(stride // size for stride in strides)) if whole_lines else 1
-    return source("by_line" if any(strides) else "broadcast", width=width)
+    return source("by_line" if any(strides) or batch == (1,) else "broadcast", width=width)
 
 
 @dataclass(frozen=True)

@@ -79,6 +79,10 @@ def signed(value: int, width: int = 32) -> int:
         ("r = ((unsigned __int128)a * b + a) >> 40", lambda a, b: a * b + a >> 40),
         ("r = int(a) / short(b | 1)", lambda a, b: int(signed(a) / signed(b | 1, 16))),
         ("r = int(a) % short(b | 1)", lambda a, b: int(math.fmod(signed(a), signed(b | 1, 16)))),
+        (
+            "r = __dp2a_hi(unsigned(a), unsigned(b), 7u)",
+            lambda a, b: 7 + a % 2**16 * (b >> 16 & 255) + (a >> 16) % 2**16 * (b >> 24 & 255),
+        ),
         ("r = __popcll(a)", lambda a, b: a.bit_count()),
         ("r = __clzll(b)", lambda a, b: 64 - b.bit_length()),
         ("r = __brevll(a)", lambda a, b: int(f"{a:064b}"[::-1], 2)),
