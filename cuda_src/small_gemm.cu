@@ -37,12 +37,15 @@ struct Factor {
         using Piece = Vector<Element, DEEP * ACROSS>;
 #pragma unroll
         for (int s = 0; s < STEPS; s += DEEP) {
+            // A thread past the end reads with the first thread, which needs no branch.
+            const bool inside = depth.inside(step + s);
+            const int depth_origin = inside ? depth.origin() : 0, k = Depth::distance(step + s);
 #pragma unroll
             for (int i = 0; i < Outer::COUNT; i += ACROSS) {
-                const char* origin = matrix + offset(outer.clamped_origin(i), depth.origin());
-                const char* address =
-                    origin + offset(Outer::distance(i), Depth::distance(step + s));
-                const Piece piece = depth.inside(step + s) ? load<Piece>(address) : Piece{};
+                const char* origin = matrix + offset(outer.clamped_origin(i), depth_origin);
+                const Piece loaded =
+                    k < Depth::SIZE ? load<Piece>(origin + offset(Outer::distance(i), k)) : Piece{};
+                const Piece piece = inside ? loaded : Piece{};
 #pragma unroll
                 for (int v = 0; v < DEEP * ACROSS; ++v)
                     values[s + v % DEEP][i + v % ACROSS] = piece.at[v];

@@ -135,9 +135,16 @@ class SharedSpace:
             self._meter.shared_request(threads, offsets, size, write)
         return (self._block_start[threads] + offsets) >> (size.bit_length() - 1)
 
-    def load(self, threads: np.ndarray, address: np.ndarray, size: int) -> np.ndarray:
+    def load(
+        self, threads: np.ndarray, address: np.ndarray, size: int, used: tuple[bool, ...] = ()
+    ) -> np.ndarray:
+        """`used` says which parts of a vector the program looks at; only those are checked."""
         rows = self._rows(threads, address, size, False)
-        self.races.read(threads, rows, size)
+        if all(used):
+            self.races.read(threads, rows, size)
+        else:
+            for part in np.flatnonzero(used):
+                self.races.read(threads, rows * len(used) + part, size // len(used))
         return self._storage.view(CELLS[size])[rows]
 
     def store(self, threads: np.ndarray, address: np.ndarray, values: np.ndarray) -> None:

@@ -65,6 +65,26 @@ def test_no_false_alarms(body: str) -> None:
     function((2,), (64,), (cupy.zeros(64, np.int32),))
 
 
+def test_only_the_used_parts_of_a_vector_must_be_initialised() -> None:
+    def run(result: str) -> list[int]:
+        body = f"""
+            __shared__ __align__(16) volatile int s[4];
+            s[0] = s[1] = s[2] = 1;
+            int a, b, c, d;
+            asm volatile("ld.shared.v4.u32 {{%0, %1, %2, %3}}, [%4];"
+                         : "=r"(a), "=r"(b), "=r"(c), "=r"(d)
+                         : "l"(__cvta_generic_to_shared((int*)s)) : "memory");
+            *x = {result};
+        """
+        x = cupy.zeros(1, np.int32)
+        kernel("int* x", body)((1,), (1,), (x,))
+        return x.tolist()
+
+    assert run("a + b + c") == [3]
+    with pytest.raises(virtual_gpu.Fault, match="uninitialised"):
+        run("a + d")
+
+
 def test_launch_limits() -> None:
     function = kernel("", "")
     for grid, block in [((1, 65536), (1,)), ((1,), (1025,)), ((1,), (1, 1, 65)), ((1,), (64, 32))]:
