@@ -10,7 +10,7 @@ from tests.reference import C32, C64, DTYPES, dirty, factors, normal
 
 pytestmark = [pytest.mark.gpu, pytest.mark.virtual]
 
-HARDEST_SHAPES = [(26, 29, 31, "CC"), (29, 29, 32, "CN"), (9, 11, 6, "NN"), (11, 30, 4, "CN")]
+HARDEST_SHAPES = [(26, 29, 31, "CC"), (29, 29, 32, "CN"), (9, 11, 6, "NN"), (11, 3, 25, "CC")]
 
 
 def assert_copy_speed(memory, issue, pipe):

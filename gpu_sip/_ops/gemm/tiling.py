@@ -30,6 +30,11 @@ class Deal(NamedTuple):
         """Indices per thread, counting any that fall outside."""
         return ceil_div(self.extent, self.hands * self.chunk) * self.chunk
 
+    @property
+    def ragged(self) -> int:
+        """How many of the last thread's indices fall outside."""
+        return min(self.share * self.hands - self.extent, self.chunk)
+
 
 class Walk(NamedTuple):
     """A deal, and which of its hands a thread holds: `thread // period % deal.hands`."""
@@ -103,7 +108,9 @@ class Tiling:
             per_step = rows * (3 + columns)
         else:
             per_step = 4 * rows * columns + rows + 3 * half * (rows + columns)
-        addressing = 4 * (rows + columns) + (45 if self.tensor_cores else 20)
+        # The first step, and each that some threads must skip, works out addresses of its own.
+        addressed_steps = 1 + self.depth.ragged
+        addressing = 4 * (rows + columns) * addressed_steps + (45 if self.tensor_cores else 20)
         return self.depth.share * per_step + self.sums * (3 + 3 * half) + addressing
 
     @property
