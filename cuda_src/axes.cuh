@@ -1,7 +1,10 @@
-// From a flat index to a byte offset, over axes that several arrays walk together.
+// From a flat index to an address, over axes that several arrays walk together.
 //
 // Axes come fastest first, already collapsed by the host (gpu_sip/_core/axes.py), which also packs
 // these structs. Strides are in bytes and may be zero or negative.
+//
+// A LISTED array is BLAS's array of pointers: a table with one address for each index of the
+// slowest axis, whose stride goes unused.
 #pragma once
 
 #include "integers.cuh"
@@ -25,7 +28,8 @@ struct Axes {
     u64 size;
     Axis axis[RANK];
 
-    __device__ i64 offset(Index index, const Strides<RANK>& strides) const {
+    template <bool LISTED, class Byte>
+    __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& strides) const {
         i64 bytes = 0;
 #pragma unroll
         for (int i = 0; i < RANK - 1; ++i) {
@@ -34,6 +38,11 @@ struct Axes {
             bytes += i64(index - outer * Index(axis[i].extent)) * strides.bytes[i];
             index = outer;
         }
-        return bytes + i64(index) * strides.bytes[RANK - 1];
+        if constexpr (LISTED) {
+            const u64 item = __ldg(reinterpret_cast<const u64*>(array) + index);
+            return static_cast<Byte*>(__cvta_global_to_generic(item)) + bytes;
+        } else {
+            return array + (bytes + i64(index) * strides.bytes[RANK - 1]);
+        }
     }
 };

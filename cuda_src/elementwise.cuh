@@ -20,9 +20,11 @@ struct Pointers {
 template <class Operation>
 struct Arrays : Pointers, Operation {};
 
-template <class In, class Out, class Index, int RANK, int WIDTH, int THREADS, int UNROLL>
+template <class In, class Out, class Index, int RANK, int WIDTH, int THREADS, int UNROLL,
+          bool IN_LISTED, bool OUT_LISTED>
 struct Traversal {
     static_assert(WIDTH * sizeof(In) <= WORD_BYTES && WIDTH * sizeof(Out) <= WORD_BYTES);
+    static_assert(WIDTH == 1 || !(IN_LISTED || OUT_LISTED), "a table says nothing of alignment");
     static_assert(THREADS * sizeof(Out) >= LINE_BYTES, "one pass must cover the head");
 
     Axes<Index, RANK> axes;
@@ -53,9 +55,10 @@ struct Traversal {
     }
 
 private:
-    template <class T>
-    __device__ i64 offset(Index index, const Strides<RANK>& strides) const {
-        return FLAT ? i64(index) * i64(sizeof(T)) : axes.offset(index, strides);
+    template <class T, bool LISTED, class Byte>
+    __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& strides) const {
+        return FLAT ? array + i64(index) * i64(sizeof(T))
+                    : axes.template address<LISTED>(array, index, strides);
     }
 
     // THREADS * COUNT vectors of N elements from `begin`, stopping at `end`.
@@ -67,7 +70,8 @@ private:
         for (int i = 0; i < COUNT; ++i) {
             const Index index = begin + i * THREADS * N;
             if (index < end)
-                values[i] = load<Vector<In, N>>(arrays.in + offset<In>(index, in_strides));
+                values[i] =
+                    load<Vector<In, N>>(address<In, IN_LISTED>(arrays.in, index, in_strides));
         }
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
@@ -76,7 +80,7 @@ private:
             Vector<Out, N> results;
 #pragma unroll
             for (int j = 0; j < N; ++j) results.at[j] = arrays.template apply<Out>(values[i].at[j]);
-            store(arrays.out + offset<Out>(index, out_strides), results);
+            store(address<Out, OUT_LISTED>(arrays.out, index, out_strides), results);
         }
     }
 };

@@ -58,6 +58,11 @@ __device__ Half to_half(Real x) {
     return half;
 }
 
+template <class From, class Real>
+__device__ void assign_parts(Real& target, From re, From) {
+    target = Real(re);
+}
+
 template <class From, class To>
 __device__ void assign_parts(Complex<To>& target, From re, From im) {
     target = {To(re), To(im)};
@@ -95,6 +100,11 @@ __device__ To round_to(From x) {
 }
 
 template <bool CONJUGATE, class Real>
+__device__ Real conjugate_if(Real x) {
+    return x;
+}
+
+template <bool CONJUGATE, class Real>
 __device__ Complex<Real> conjugate_if(Complex<Real> x) {
     return {x.re, CONJUGATE ? -x.im : x.im};
 }
@@ -107,6 +117,11 @@ __device__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
 template <class Real>
 __device__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
     return {fma(-a.im, b.im, a.re * b.re), fma(a.im, b.re, a.re * b.im)};
+}
+
+template <class Real>
+__device__ Real multiply_add(Real a, Real b, Real sum) {
+    return fma(a, b, sum);
 }
 
 template <class Real>

@@ -1,10 +1,9 @@
-// C = alpha * A * B + beta * C for a batch of matrices of up to 32 x 32.
+// C = alpha * A * B + beta * C for a batch of real or complex matrices of up to 32 x 32.
 //
 // A block owns ITEMS consecutive matrices of the batch, and works in three phases:
 //   1. copy their A and B, and C unless beta is zero, to shared memory (staging.cuh);
-//   2. each thread sums one tile of one product at a time, in registers (gemm_tiles.cuh), and puts
-//   the
-//      scaled and rounded tile in the shared C;
+//   2. each thread sums one tile of one product at a time, in registers (gemm_tiles.cuh), and
+//      puts the scaled and rounded tile in the shared C;
 //   3. copy C back.
 // Global memory is touched only by the copies, in whole words wherever the layout allows. Several
 // blocks are resident at once, so that some copy while others compute.

@@ -13,6 +13,7 @@ enum class Access {
     broadcast,  // one matrix serves the whole batch
     by_line,    // any strides; neighbouring threads walk along a line
     by_item,    // any strides; neighbouring threads walk along the batch, which is the fastest axis
+    listed,     // as by_line, from a table of addresses that the host has found aligned to WIDTH
 };
 
 // Strides are in bytes.
@@ -41,6 +42,7 @@ class Stage {
     // Where words straddle matrices, a run may begin anywhere in a word. Its shared copy is shifted
     // to begin at the same place, so that all but a few elements at each end still move as words.
     static constexpr bool SHIFTED = SIZE % WIDTH != 0;
+    static constexpr bool LISTED = ACCESS == Access::listed;
     static constexpr int LINE_PAD = LINE_PITCH - LENGTH;
     static constexpr int ITEM_PAD =
         ACCESS == Access::broadcast ? 0 : ITEM_PITCH - LINES * LINE_PITCH;
@@ -101,7 +103,7 @@ private:
     template <class Direction, int ITEMS, int THREADS, class Index, int RANK>
     __device__ void transfer(const Run<Index, RANK>& run,
                              const MatrixStrides<RANK>& strides) const {
-        if (WIDTH > 1 && !SHIFTED && misalignment<COPY_BYTES>(global_) != 0)
+        if (WIDTH > 1 && !SHIFTED && !LISTED && misalignment<COPY_BYTES>(global_) != 0)
             transfer_strided<Direction, 1, ITEMS, THREADS>(run, strides);
         else if constexpr (ACCESS == Access::dense)
             transfer_dense<Direction, ITEMS, THREADS>(run.count);
@@ -179,13 +181,16 @@ private:
             if (BY_ITEM && item >= run.count) continue;
             const u32 line = within / LENGTH, element = within % LENGTH;
 
-            i64 bytes = piece * (N * BYTES);
-            if constexpr (ACCESS != Access::dense) {
-                bytes = line * strides.line + element * (WIDTH > 1 ? BYTES : strides.element);
+            char* global = global_;
+            if constexpr (ACCESS == Access::dense) {
+                global += piece * (N * BYTES);
+            } else {
                 if (ACCESS != Access::broadcast)
-                    bytes += run.batch.offset(run.first + item, strides.batch);
+                    global =
+                        run.batch.template address<LISTED>(global, run.first + item, strides.batch);
+                global += line * strides.line + element * (WIDTH > 1 ? BYTES : strides.element);
             }
-            Direction::template move<N>(matrix(item) + offset(line, element), global_ + bytes);
+            Direction::template move<N>(matrix(item) + offset(line, element), global);
         }
     }
 };

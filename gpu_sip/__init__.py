@@ -1,5 +1,6 @@
 """Signal processing and scientific BLAS on CuPy, with the same contract on NumPy arrays."""
 
+from gpu_sip import blas
 from gpu_sip._config import show_config
 from gpu_sip._core.cache import CacheInfo, cache_info, clear_cache
 from gpu_sip._core.dtypes import complex32
@@ -15,6 +16,7 @@ __all__ = [
     "Plan",
     "__version__",
     "astype",
+    "blas",
     "cache_info",
     "cgemm_batched",
     "clear_cache",

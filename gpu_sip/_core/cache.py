@@ -4,9 +4,8 @@ import threading
 from collections import deque
 from collections.abc import Hashable
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from gpu_sip._core.executor import Executor
 from gpu_sip._core.operands import HOST
 
 LIMIT_BYTES = 16 << 20
@@ -22,7 +21,7 @@ class CacheInfo(NamedTuple):
 
 @dataclass(slots=True)
 class Entry:
-    executor: Executor
+    executor: Any  # an Executor or a connector's Job: it has `nbytes`
     used: bool = False  # since eviction last passed over it
 
 
@@ -38,7 +37,7 @@ _shelves: dict[int, _Shelf] = {}
 _lock = threading.Lock()
 
 
-def remember(key: Hashable, device: int, executor: Executor) -> None:
+def remember(key: Hashable, device: int, executor: Any) -> None:
     """Add an entry, evicting the oldest that have not been used again."""
     with _lock:
         if key in entries:

@@ -6,7 +6,7 @@ from typing import Any
 from gpu_sip._core import cache
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
-from gpu_sip._core.operands import Array, Layout, adopt, describe, place_name
+from gpu_sip._core.operands import Array, Layout, adopt, check_place, describe
 from gpu_sip._core.overlap import overlaps_itself
 
 
@@ -32,7 +32,8 @@ def adopt_all(
     operation: Operation, values: Sequence[object]
 ) -> tuple[tuple[Array, ...], tuple[tuple[Any, ...], list[int]]]:
     """The values as arrays, and their description."""
-    arrays = tuple(map(adopt, (*operation.input_names, "out"), values))
+    named = zip((*operation.input_names, "out"), values, strict=False)
+    arrays = tuple(adopt(name, value, written=name == "out") for name, value in named)
     described = describe(arrays)
     assert described is not None
     return arrays, described
@@ -48,7 +49,7 @@ def find_executor(
         return operation.prepare(_checked_operands(operation, layouts), *options)
     if entry is not None:
         entry.used = True
-        return entry.executor
+        return entry.executor  # type: ignore[no-any-return]
     operands = _checked_operands(operation, layouts)
     executor = operation.prepare(operands, *options)
     cache.remember(key, operands.device, executor)
@@ -60,13 +61,7 @@ def _checked_operands(operation: Operation, fields: tuple[Any, ...]) -> Operands
     layouts = dict(zip((*names, "out"), map(Layout._make, fields), strict=False))
     device = layouts[names[0]].device
     for name, layout in layouts.items():
-        if layout.device != device:
-            raise ArgumentError(
-                name,
-                f"{name} is on {place_name(layout.device)} but {names[0]} is on "
-                f"{place_name(device)}; all arrays must be in one place, so move one with "
-                "cupy.asarray or cupy.asnumpy",
-            )
+        check_place(name, layout.device, names[0], device)
     out = layouts.pop("out", None)
     if out is not None and overlaps_itself(out):
         raise ArgumentError(

@@ -10,7 +10,11 @@ complex32: DType = np.dtype([("real", np.float16), ("imag", np.float16)])
 complex64: DType = np.dtype(np.complex64)
 complex128: DType = np.dtype(np.complex128)
 
+float32: DType = np.dtype(np.float32)
+float64: DType = np.dtype(np.float64)
+
 COMPLEX = (complex32, complex64, complex128)
+BLAS_LETTERS = {float32: "s", float64: "d", complex64: "c", complex128: "z"}
 
 
 def name_of(dtype: DType) -> str:
@@ -22,6 +26,19 @@ def name_of(dtype: DType) -> str:
 def widened(dtype: DType) -> DType:
     """The type in which arithmetic on `dtype` is done."""
     return complex64 if dtype == complex32 else dtype
+
+
+def real_of(dtype: DType) -> DType:
+    """The type of each part."""
+    return np.dtype(dtype.char.lower())
+
+
+def blas_name(routine: str, dtype: DType) -> str:
+    """The name in every BLAS: "zgemm" for "gemm", "sdot" for "dotc", "scnrm2" for "nrm2"."""
+    if dtype.kind == "f":
+        return BLAS_LETTERS[dtype] + ("dot" if routine in ("dotc", "dotu") else routine)
+    result = BLAS_LETTERS[real_of(dtype)] if routine == "nrm2" else ""
+    return result + BLAS_LETTERS[dtype] + routine
 
 
 def as_dtype(argument: str, value: Any) -> DType:

@@ -3,6 +3,7 @@
 import math
 import sys
 from collections.abc import Sequence
+from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -63,8 +64,45 @@ def dense_layout(
     return Layout(shape, tuple(strides), dtype, device)
 
 
+def array_at(layout: Layout, pointer: int) -> Array:
+    """A NumPy array at any address. At a GPU's, it serves only to ask about overlap."""
+    interface = {
+        "version": 3,
+        "shape": layout.shape,
+        "strides": layout.strides,
+        "typestr": layout.dtype.str,
+        "data": (pointer, False),
+    }
+    return np.asarray(SimpleNamespace(__array_interface__=interface))
+
+
 def place_name(device: int) -> str:
     return "the host" if device == HOST else f"GPU {device}"
+
+
+def check_place(name: str, device: int, first_name: str, first_device: int) -> None:
+    if device != first_device:
+        raise ArgumentError(
+            name,
+            f"{name} is on {place_name(device)} but {first_name} is on "
+            f"{place_name(first_device)}; all arrays must be in one place, so move one with "
+            "cupy.asarray or cupy.asnumpy",
+        )
+
+
+def check_alignment(name: str, pointer: int, alignment: int) -> None:
+    if pointer % alignment:
+        raise ArgumentError(
+            name,
+            f"{name} starts at address {pointer:#x}, but its elements need a multiple of "
+            f"{alignment} bytes; copy the data before viewing it as this dtype",
+        )
+
+
+def check_writeable(name: str, array: Array) -> None:
+    """For a NumPy array: CuPy has no read-only arrays."""
+    if not array.flags.writeable:
+        raise ArgumentError(name, f"{name} is read-only, but must be written; pass a copy of it")
 
 
 _gpu_types: set[type] = set()  # filled as they are met, since importing CuPy is the caller's choice
@@ -90,7 +128,11 @@ def describe(arrays: Sequence[Array]) -> tuple[tuple[Any, ...], list[int]] | Non
     return tuple(layouts), pointers
 
 
-def adopt(name: str, value: object) -> Array:
+def device_of(array: Array) -> int:
+    return HOST if isinstance(array, np.ndarray) else int(array.data.device_id)
+
+
+def adopt(name: str, value: object, written: bool) -> Array:
     """`value` as an array that `describe` knows, sharing its memory if it has any."""
     cupy = sys.modules.get("cupy")
     if cupy is not None and isinstance(value, cupy.ndarray):
@@ -101,7 +143,7 @@ def adopt(name: str, value: object) -> Array:
     if isinstance(value, np.ndarray):
         return np.asarray(value)
     received = f"{name} has type {type(value).__module__}.{type(value).__qualname__}"
-    if name == "out":
+    if written:
         raise TypeError(f"{received}, but must be a NumPy or CuPy array, such as one from empty()")
     # Anything else might live on a GPU, and numpy.asarray might quietly copy it from there.
     if not isinstance(value, list | tuple | int | float | complex | np.generic):

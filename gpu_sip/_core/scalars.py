@@ -6,11 +6,11 @@ import numpy as np
 
 from gpu_sip._core.errors import ArgumentError
 
-_BUILT_IN = frozenset((int, float, complex))
+_USUAL = frozenset((int, float, complex, np.float32, np.float64, np.complex64, np.complex128))
 
 
 def as_scalar(argument: str, value: object) -> complex:
-    if type(value) not in _BUILT_IN:
+    if type(value) not in _USUAL:
         if isinstance(value, np.ndarray) and value.ndim == 0:
             value = value[()]
         # complex() alone would parse a string, and would wait for the GPU to fetch a device value.

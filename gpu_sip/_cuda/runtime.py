@@ -2,23 +2,35 @@
 
 import functools
 import hashlib
+import struct
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import cupy as cupy
+import numpy as np
 
 from gpu_sip._core.operands import Array, Layout
 from gpu_sip._cuda.compiler import find_or_compile
 from gpu_sip._cuda.facts import OLDEST_ARCH, DeviceFacts
+from gpu_sip._cuda.templates import Launch
 
 on_device = cupy.cuda.Device  # a context manager
 current_device: Callable[[], int] = cupy.cuda.runtime.getDevice
 device_count: Callable[[], int] = cupy.cuda.runtime.getDeviceCount
 current_stream = cupy.cuda.get_current_stream
+allocate_bytes = cupy.cuda.alloc  # from the current stream's pool
 
+_copy_async = cupy.cuda.runtime.memcpyAsync
+_DEVICE_TO_DEVICE = cupy.cuda.runtime.memcpyDeviceToDevice
 _DEFAULT_SHARED_BYTES = 48 * 1024
+
+
+def as_stream(stream: Any) -> Any:
+    """A CuPy stream for any object with `__cuda_stream__`."""
+    ours = isinstance(stream, cupy.cuda.Stream | cupy.cuda.ExternalStream)
+    return stream if ours else cupy.cuda.Stream.from_external(stream)
 
 
 def why_unusable() -> str | None:
@@ -90,6 +102,29 @@ def load_kernel(source: str, name: str, shared_bytes: int, device: int) -> Any:
     return kernel
 
 
+def launcher(launch: Launch, device: int, pointers: int, scalars: int) -> Callable[..., None]:
+    """A function that launches on the current stream, given that many pointers and scalars."""
+    raw = load_kernel(launch.source, launch.name, launch.shared_bytes, device)
+    with on_device(device):
+        kernel = raw.kernel  # spares each launch the RawKernel's look-up by device
+    grid, block, shared_bytes = (launch.blocks,), (launch.threads,), launch.shared_bytes
+    pack, constants = struct.Struct(f"{pointers}Q{scalars}d").pack, launch.constants
+
+    def start(*fields: float) -> None:
+        kernel(grid, block, (np.void(pack(*fields) + constants),), shared_bytes)
+
+    return start
+
+
+def refuse_capture(device: int, reason: str) -> None:
+    stream = current_stream(device)
+    if stream.ptr and stream.is_capturing():  # the null stream cannot be captured
+        raise RuntimeError(
+            f"this call cannot be captured in a CUDA graph, because {reason}; before the capture, "
+            "make a gpu_sip.plan with an out= apart from the inputs, and call that"
+        )
+
+
 def allocator(layout: Layout) -> Callable[[], Array]:
     """A function that makes a new array on the current device."""
     strides = layout.strides if layout.size else None
@@ -98,3 +133,16 @@ def allocator(layout: Layout) -> Callable[[], Array]:
 
 def view(array: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Array:
     return cupy.ndarray(shape, array.dtype, array.data, strides)
+
+
+def upload(values: Array) -> Any:
+    """A pointer to a copy of a NumPy array on the current device. Does not wait.
+
+    CuPy stages each copy in pinned memory of its own, which it holds until the GPU has read it.
+    """
+    return cupy.array(values).data
+
+
+def copy_bytes(source: int, target: int, nbytes: int) -> None:
+    """Within the current device, on the current stream."""
+    _copy_async(target, source, nbytes, _DEVICE_TO_DEVICE, current_stream().ptr)

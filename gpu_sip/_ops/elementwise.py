@@ -10,18 +10,23 @@ _THREADS = 256
 _UNROLL = 4
 
 
-def elementwise_launch(source: str, operation: str, x: Layout, out: Layout) -> Launch | None:
+def elementwise_launch(
+    source: str, operation: str, x: Layout, out: Layout, listed: tuple[bool, bool] = (False, False)
+) -> Launch | None:
     """A launch of `out = operation(x)`, where `operation` is a struct in the file `source`.
 
-    Its kernel takes the addresses of `x` and `out`, then the operation's members.
+    Its kernel takes the addresses of `x` and `out`, then the operation's members. For an array
+    that is `listed`, the address is that of a table, with an address for each index of axis 0.
     """
     if out.size == 0:
         return None
-    axes = collapse(out.shape, (x.strides, out.strides))
-    width = _vector_width(axes, (x.dtype.itemsize, out.dtype.itemsize))
-    traversal = instance(
-        "Traversal", x.dtype, out.dtype, index_type(axes), axes.rank, width, _THREADS, _UNROLL
-    )
+    if any(listed):
+        axes, width = _with_first_axis_slowest(x, out), 1
+    else:
+        axes = collapse(out.shape, (x.strides, out.strides))
+        width = _vector_width(axes, (x.dtype.itemsize, out.dtype.itemsize))
+    types = (x.dtype, out.dtype, index_type(axes))
+    traversal = instance("Traversal", *types, axes.rank, width, _THREADS, _UNROLL, *listed)
     return Launch(
         source=source,
         name=instance("elementwise", traversal, operation),
@@ -29,6 +34,15 @@ def elementwise_launch(source: str, operation: str, x: Layout, out: Layout) -> L
         threads=_THREADS,
         shared_bytes=0,
         constants=pack_axes(axes) + b"".join(pack_strides(*each) for each in axes.strides),
+    )
+
+
+def _with_first_axis_slowest(x: Layout, out: Layout) -> Axes:
+    item = collapse(out.shape[1:], (x.strides[1:], out.strides[1:]))
+    rank = item.rank if item.size > 1 else 0
+    strides = zip(item.strides, (x.strides[0], out.strides[0]), strict=True)
+    return Axes(
+        (*item.extents[:rank], out.shape[0]), tuple((*each[:rank], last) for each, last in strides)
     )
 
 

@@ -4,9 +4,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Scalars
-from gpu_sip._core.operands import Array, Layout
+from gpu_sip._core.operands import Array, Layout, check_writeable
 from gpu_sip._core.overlap import overlaps
 
 
@@ -25,8 +24,7 @@ class HostExecutor(Executor):
 
     def clashes(self, arrays: Sequence[Array], pointers: list[int]) -> list[int]:
         *inputs, out = arrays
-        if not out.flags.writeable:
-            raise ArgumentError("out", "out is read-only, but must be written; pass a copy of it")
+        check_writeable("out", out)
         return [position for position, array in enumerate(inputs) if overlaps(array, out)]
 
     def copy(self, array: Array) -> Array:

@@ -1,17 +1,14 @@
 """What every operation that is one launch of our own kernel shares."""
 
 import operator
-import struct
 from collections.abc import Sequence
-
-import numpy as np
 
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Scalars
-from gpu_sip._core.operands import Array, Layout, dense_layout
-from gpu_sip._core.overlap import overlaps, phantom
+from gpu_sip._core.operands import Array, Layout, array_at, check_alignment, dense_layout
+from gpu_sip._core.overlap import overlaps
 from gpu_sip._cuda import runtime
-from gpu_sip._cuda.runtime import current_device, current_stream
+from gpu_sip._cuda.runtime import current_device, refuse_capture
 from gpu_sip._cuda.templates import Launch
 from gpu_sip._ops.elementwise import elementwise_launch
 
@@ -52,21 +49,15 @@ class KernelExecutor(Executor):
         ]
 
         self.description = f"{description}: nothing to launch, as the result is empty"
-        self._kernel = None
+        self._start = None
         if launch is not None:
             self.description = (
                 f"{description}: one launch of {launch.source} on GPU {self._device}, "
                 f"{launch.blocks} blocks of {launch.threads} threads"
             )
-            raw = runtime.load_kernel(launch.source, launch.name, launch.shared_bytes, self._device)
-            with runtime.on_device(self._device):
-                self._kernel = raw.kernel  # spares each launch the RawKernel's look-up by device
-            self._grid, self._block = (launch.blocks,), (launch.threads,)
-            self._shared_bytes, self._constants = launch.shared_bytes, launch.constants
             self._pick_pointers = operator.itemgetter(*pointer_order)
             self._scalars = slice(scalars.start, scalars.stop)
-            fields = f"{len(pointer_order)}Q{len(scalars)}d{len(launch.constants)}s"
-            self._pack = struct.Struct(fields).pack
+            self._start = runtime.launcher(launch, self._device, len(pointer_order), len(scalars))
 
     def clashes(self, arrays: Sequence[Array], pointers: list[int]) -> list[int]:
         found = []
@@ -76,7 +67,7 @@ class KernelExecutor(Executor):
         return found
 
     def copy(self, array: Array) -> Array:
-        _refuse_capture(self._device, "out overlaps an input, which must be copied first")
+        refuse_capture(self._device, "out overlaps an input, which must be copied first")
         shape = tuple(n if step else 1 for n, step in zip(array.shape, array.strides, strict=True))
         source = Layout(shape, array.strides, array.dtype, self._device)
         packed = dense_layout(shape, array.dtype, self._device, like=source)
@@ -95,19 +86,16 @@ class KernelExecutor(Executor):
             self._refuse_misalignment(pointers)
 
         if self._allocate is not None:
-            _refuse_capture(self._device, "it allocates its result")
+            refuse_capture(self._device, "it allocates its result")
             out = self._allocate()
             pointers.append(out.data.ptr)
         else:
             out = arrays[-1]
             if not planned:
-                _refuse_capture(self._device, "it is not planned")
+                refuse_capture(self._device, "it is not planned")
 
-        if self._kernel is not None:
-            fields = self._pack(
-                *self._pick_pointers(pointers), *scalars[self._scalars], self._constants
-            )
-            self._kernel(self._grid, self._block, (np.void(fields),), self._shared_bytes)
+        if self._start is not None:
+            self._start(*self._pick_pointers(pointers) + scalars[self._scalars])
         return out
 
     def _clash(self, position: int, pointers: list[int]) -> bool:
@@ -115,16 +103,11 @@ class KernelExecutor(Executor):
         if pointers[position] == pointers[-1] and layout.canonical() == result.canonical():
             return False
         self._refuse_misalignment(pointers)  # now, while the input still has its name
-        return overlaps(phantom(layout, pointers[position]), phantom(result, pointers[-1]))
+        return overlaps(array_at(layout, pointers[position]), array_at(result, pointers[-1]))
 
     def _refuse_misalignment(self, pointers: list[int]) -> None:
         for name, pointer, size in zip(self._names, pointers, self._alignments, strict=False):
-            if pointer % size:
-                raise ArgumentError(
-                    name,
-                    f"{name} starts at address {pointer:#x}, but a GPU needs a multiple of its "
-                    f"{size}-byte elements; copy the data before viewing it as this dtype",
-                )
+            check_alignment(name, pointer, size)
 
 
 def _check_strides(name: str, layout: Layout) -> None:
@@ -134,13 +117,4 @@ def _check_strides(name: str, layout: Layout) -> None:
             name,
             f"{name} has strides {layout.strides}, but a GPU needs multiples of its "
             f"{size}-byte elements; copy the data before viewing it as this dtype",
-        )
-
-
-def _refuse_capture(device: int, reason: str) -> None:
-    stream = current_stream(device)
-    if stream.ptr and stream.is_capturing():  # the null stream cannot be captured
-        raise RuntimeError(
-            f"this call cannot be captured in a CUDA graph, because {reason}; before the capture, "
-            "make a gpu_sip.plan with an out= apart from the inputs, and call that"
         )

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 import gpu_sip
+from gpu_sip import blas
 from tests import virtual_gpu
 from tests.places import Gpu
 from tests.reference import C32, assert_product, normal
@@ -15,12 +16,12 @@ from tests.reference import C32, assert_product, normal
 ENDS = (slice(None, 3), slice(-3, None))
 
 
-def huge(place, *shape):
-    """complex32 in about 8 GiB. Only a real GPU gives it that much memory."""
+def huge(place, *shape, dtype=C32):
+    """Elements of 4 bytes, in about 8 GiB. Only a real GPU gives it that much memory."""
     if place.route == "kernel":
-        return place.xp.empty(shape, C32)
+        return place.xp.empty(shape, dtype)
     no_reserve = mmap.MAP_PRIVATE | 0x4000
-    return np.ndarray(shape, C32, mmap.mmap(-1, math.prod(shape) * 4, no_reserve))
+    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * 4, no_reserve))
 
 
 def fill(place, target, values):
@@ -70,3 +71,38 @@ def test_astype_beyond_31_bits():
     with end_blocks_only():
         result = gpu_sip.astype(place.put(np.broadcast_to(x, (2**16 + 3, len(x)))), C32)
     assert place.get(result[-1, -3:]).tobytes() == x[-3:].tobytes()
+
+
+@pytest.mark.parametrize(("n", "step"), [(2, 2**31 + 5), (3, 2**30 + 5)])
+def test_level_1_with_increments_beyond_31_bits(place, n, step):
+    x, values = huge(place, (n - 1) * step + 1, dtype="f"), np.array([3, 4, 12][:n], "f")
+    y = place.put(values)
+    blas.copy(None, n, y, 1, x, step)
+    blas.scal(None, n, 2, x, step)
+    blas.axpy(None, n, -1, y, 1, x, step)
+    assert place.get(x[-1:]) == values[-1]
+    assert blas.nrm2(None, n, x, step) == np.linalg.norm(values)
+    assert blas.dot(None, n, x, -step, y, 1) == values[::-1] @ values
+
+
+@pytest.mark.parametrize("batch", [2, 257])
+def test_batch_strides_beyond_31_bits(place, batch):
+    stride = 2**31 // (batch - 1) + 4
+    x, one = huge(place, (batch - 1) * stride + 2, dtype="f"), place.put(np.ones(1, "f"))
+    values = place.put(np.arange(batch, dtype="f"))
+    blas.copy(None, batch, values, 1, x, stride)
+    blas.gemv_batched_strided(
+        None, "N", 1, 1, 2, x, 1, stride, one, 1, 0, 0, x[1:], 1, stride, batch
+    )
+    assert place.get(x[-2:]).tolist() == [batch - 1, 2 * (batch - 1)]
+
+
+def test_a_leading_dimension_that_spans_31_bits(place):
+    ld = 2**30 + 5
+    a, x, y = (
+        huge(place, 2 * ld + 1, dtype="f"),
+        *place.put(np.arange(3, dtype="f"), np.zeros(1, "f")),
+    )
+    blas.copy(None, 3, x, 1, a, ld)
+    blas.gemm(None, "N", "N", 1, 1, 3, 1, a, ld, x, 3, 0, y, 1)
+    assert place.get(y) == 5

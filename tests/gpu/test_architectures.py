@@ -1,9 +1,11 @@
 """Every architecture gets a configuration that fits it, and compiles without spills."""
 
+import dataclasses
 import io
 import itertools
 import re
 
+import numpy as np
 import pytest
 
 from gpu_sip._core.operands import dense_layout
@@ -11,13 +13,15 @@ from gpu_sip._cuda.compiler import compile_kernel
 from gpu_sip._cuda.facts import DeviceFacts
 from gpu_sip._ops.gemm.policy import configure
 from gpu_sip._ops.gemm.problem import Op, lower
-from tests.reference import C32, C64, DTYPES, stored_shape
+from tests.reference import C32, C64, stored_shape
+from tests.reference import DTYPES as COMPLEX
 from tests.virtual_gpu.devices import MODELS
 
+DTYPES = COMPLEX | {name: np.dtype(name) for name in ("float32", "float64")}
 LIKE = {75: 75, 80: 80, 86: 86, 89: 86, 90: 90, 100: 90, 120: 120}  # the model with its limits
 
 
-def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=False):
+def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=False, listed=False):
     def layout(rows, columns, dtype):
         shape, roomy = (1000, rows, columns), (1000, rows, columns + pad)
         if fortran:
@@ -29,6 +33,7 @@ def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=Fal
     a, b = layout(*stored_shape(m, k, ops[0]), dtype), layout(*stored_shape(k, n, ops[1]), dtype)
     c = layout(m, n, C64 if dtype == C32 and reads_c else dtype)
     problem = lower(a, Op[ops[0]], b, Op[ops[1]], c, reads_c)
+    problem = dataclasses.replace(problem, listed=listed)
     problem = problem if problem.c.row_major else problem.transposed()
     gpu = MODELS[LIKE[arch]]
     facts = DeviceFacts(
@@ -57,6 +62,7 @@ def test_shared_memory_fits(arch, name):
         (23, 3, 31, "TC", True),
         (25, 31, 2, "NC"),
         (19, 17, 13, "CT", True, 1),
+        (31, 1, 30, "TN", True, 2, False, True),
     ],
     ids=str,
 )

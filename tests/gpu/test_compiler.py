@@ -9,7 +9,10 @@ import pytest
 
 from gpu_sip._cuda import compiler
 
-KERNEL = "convert.cu", "elementwise<Traversal<Half, ComplexHalf, u32, 1, 4, 256, 4>, Convert>"
+KERNEL = (
+    "convert.cu",
+    "elementwise<Traversal<Half, ComplexHalf, u32, 1, 4, 256, 4, false, false>, Convert>",
+)
 
 
 @pytest.fixture

@@ -1,14 +1,16 @@
 """The index arithmetic under every kernel, against brute force."""
 
 import itertools
+from unittest import mock
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gpu_sip._core.axes import collapse
-from gpu_sip._core.operands import HOST, Layout
-from gpu_sip._core.overlap import overlaps, overlaps_itself, phantom
+from gpu_sip._core.operands import HOST, Layout, array_at
+from gpu_sip._core.overlap import Copies, find_overlap, overlap_exactly, overlaps, overlaps_itself
 from gpu_sip._cuda.templates import reciprocal
 
 SHAPES = st.lists(st.integers(1, 4), max_size=4).map(tuple)
@@ -58,7 +60,7 @@ def test_self_overlap_and_span_are_exact(layout):
 @given(LAYOUTS, LAYOUTS, st.integers(-40, 40))
 def test_overlap_is_exact(first, second, distance):
     expected = bool(set(bytes_of(first)) & set(bytes_of(second, distance)))
-    assert overlaps(phantom(first, 2**50), phantom(second, 2**50 + distance)) == expected
+    assert overlaps(array_at(first, 2**50)(second, 2**50 + distance)) == expected
 
 
 @settings(max_examples=500)
@@ -70,3 +72,46 @@ def test_division_by_multiplication_is_exact(data, bits):
     last = largest // extent * extent
     for index in (0, extent - 1, extent, last - 1, last, largest):
         assert index * multiplier >> bits >> shift == index // extent
+
+
+@st.composite
+def copies(draw):
+    shape = draw(st.lists(st.integers(1, 3), min_size=1, max_size=3).map(tuple))
+    dtype = np.dtype(draw(st.sampled_from("fd")))
+    strides = tuple(dtype.itemsize * draw(st.sampled_from([1, 2, 3, 7, 20])) for _ in shape)
+    origins = draw(st.lists(st.integers(0, 90), min_size=1, max_size=4))
+    return Copies(Layout(shape, strides, dtype, HOST), 4 * np.array(origins))
+
+
+def bytes_by_copy(layout, origins):
+    return [set(bytes_of(layout, origin)) for origin in origins]
+
+
+@settings(max_examples=500)
+@given(copies(), copies())
+def test_find_overlap_between_two_batches(first, second):
+    ones, others = bytes_by_copy(*first), bytes_by_copy(*second)
+    if pair := find_overlap(first, second):
+        assert ones[pair[0]] & others[pair[1]]
+    else:
+        assert not set.union(*ones) & set.union(*others)
+
+
+@settings(max_examples=500)
+@given(copies().filter(lambda each: not overlaps_itself(each.layout)))
+def test_find_overlap_within_a_batch(batch):
+    items = bytes_by_copy(*batch)
+    if pair := find_overlap(batch):
+        assert pair[0] != pair[1]
+        assert items[pair[0]] & items[pair[1]]
+    else:
+        assert len(set.union(*items)) == sum(map(len, items))
+
+
+@pytest.mark.parametrize("max_work", [0, 100_000])
+@given(copies(), copies())
+def test_overlap_is_exact_even_when_numpy_gives_up(max_work, first, second):
+    expected = bytes_by_copy(*first)[0] & bytes_by_copy(*second)[0]
+    distance = int(first.origins[0] - second.origins[0])
+    with mock.patch("gpu_sip._core.overlap._MAX_WORK", max_work):
+        assert overlap_exactly(first.layout, second.layout, distance) == bool(expected)

@@ -12,14 +12,14 @@ from gpu_sip._core.operands import HOST, Array, Layout, dense_layout
 from gpu_sip._core.plan import plannable
 from gpu_sip._core.scalars import as_scalar
 from gpu_sip._ops.gemm import host
-from gpu_sip._ops.gemm.problem import MAX_SIZE, Op, lower, matrix_shape
+from gpu_sip._ops.gemm.problem import MAX_SIZE, Op, as_op, lower, matrix_shape
 
 
 def _prepare(
     operands: Operands, trans_a: object, trans_b: object, reads_out: bool, out_dtype: Any
 ) -> Executor:
     a, b = operands.inputs
-    op_a, op_b = _as_op("trans_a", trans_a), _as_op("trans_b", trans_b)
+    op_a, op_b = as_op("trans_a", trans_a), as_op("trans_b", trans_b)
     dtype = _result_dtype(a, b, operands.out, out_dtype)
     shape = _result_shape(a, op_a, b, op_b)
     result = operands.out or dense_layout(shape, dtype, operands.device)
@@ -34,15 +34,6 @@ def _prepare(
     from gpu_sip._ops.gemm import gpu
 
     return gpu.prepare(operands, result, problem)
-
-
-def _as_op(argument: str, value: object) -> Op:
-    need = 'must be "N" (as it is), "T" (transposed) or "C" (conjugate-transposed)'
-    if not isinstance(value, str):
-        raise TypeError(f"{argument} is {value!r}, but {need}")
-    if value.upper() not in Op.__members__:
-        raise ArgumentError(argument, f"{argument} is {value!r}, but {need}")
-    return Op[value.upper()]
 
 
 def _result_dtype(a: Layout, b: Layout, out: Layout | None, out_dtype: Any) -> DType:

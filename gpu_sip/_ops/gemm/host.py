@@ -1,16 +1,18 @@
-"""Matrix products of NumPy arrays, in pieces, so that temporaries stay small."""
+"""Matrix products on the host. NumPy gets them in pieces, so that temporaries stay small."""
 
 import itertools
 import math
-from collections.abc import Iterator
-from typing import TypeAlias
+from collections.abc import Callable, Iterator
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from gpu_sip._core.dtypes import complex32, complex64, widened
 from gpu_sip._core.executor import Executor, Operands
-from gpu_sip._core.operands import Array, Layout
+from gpu_sip._core.operands import HOST, Array, Layout, array_at
+from gpu_sip._ops.backends.base import Backend, Runner, swapped
 from gpu_sip._ops.convert.host import convert
+from gpu_sip._ops.gemm import library
 from gpu_sip._ops.gemm.problem import Gemm, Op
 from gpu_sip._ops.host_executor import HostExecutor
 
@@ -21,13 +23,57 @@ _PIECE_BYTES = 1 << 22  # measured: at 1 << 19, Python costs a tenth of the time
 # faster up to 3x3x3 in complex64, and no longer so at that size in complex128.
 _MAX_TINY_TERM_BYTES = 3 * 3 * 3 * 8
 _MIN_TINY_BATCH = 512
+# A BLAS call from Python costs 2 us, and setting up NumPy's loop over the batch 15 us.
+_MIN_NUMPY_BATCH, _MAX_NUMPY_TERMS = 8, 32**3
 
 
 def prepare(operands: Operands, result: Layout, problem: Gemm, op_a: Op, op_b: Op) -> Executor:
-    m, k, n = problem.a.rows, problem.a.columns, problem.b.columns
-    batch = result.shape[:-2]
-    size = widened(result.dtype).itemsize
-    piece_items = _PIECE_BYTES // max((m * k + k * n + m * n) * size, 1)
+    product = _product(problem, result.shape[:-2], op_a, op_b)
+
+    def compute(a: Array, b: Array, out: Array, *scalars: float) -> None:
+        product(a, b, out, complex(*scalars[:2]), complex(*scalars[2:]))
+
+    return HostExecutor(operands, result, compute, str(problem))
+
+
+def prepare_runner(problem: Gemm, backend: Backend) -> Runner:
+    """For a batch with one axis, whose items BLAS can take."""
+    m, n, k = problem.extents
+    many_small = problem.count >= _MIN_NUMPY_BATCH and m * n * k <= _MAX_NUMPY_TERMS
+    if not problem.listed and (k == 0 or many_small):
+        return _numpy_runner(problem)
+    item = library.prepare(problem.item(), backend) if k else _numpy_runner(problem.item())
+    assert item is not None
+    if problem.count == 1:
+        return item
+    strides = [stride for (stride,) in problem.batch_axes.strides]
+
+    def run(a: Any, b: Any, c: Any, alpha: complex, beta: complex) -> None:
+        if problem.listed:
+            addresses = [table.tolist() for table in (a, b, c)]
+        else:
+            addresses = list(map(itertools.count, (a, b, c), strides))
+        for _, a, b, c in zip(range(problem.count), *addresses, strict=False):
+            item(a, b, c, alpha, beta)
+
+    return run
+
+
+def _numpy_runner(problem: Gemm) -> Runner:
+    if not problem.c.row_major:
+        return swapped(_numpy_runner(problem.transposed()))
+    operands = (problem.a, problem.b, problem.c)
+    layouts = [(x.transposed() if x.conjugate else x).layout(problem.count, HOST) for x in operands]
+    op_a, op_b = (Op.C if x.conjugate else Op.N for x in operands[:2])
+    product = np.errstate(all="ignore")(_product(problem, problem.batch, op_a, op_b))
+    return lambda a, b, c, alpha, beta: product(*map(array_at, layouts, (a, b, c)), alpha, beta)
+
+
+def _product(problem: Gemm, batch: tuple[int, ...], op_a: Op, op_b: Op) -> Callable[..., None]:
+    """`product(a, b, out, alpha, beta)` on arrays whose batch axes broadcast to `batch`."""
+    m, n, k = problem.extents
+    size = widened(problem.c.dtype).itemsize
+    piece_items = max(_PIECE_BYTES // max((m * k + k * n + m * n) * size, 1), 1)
     tiny = min(m, n) > 1 and 0 < m * n * k * size <= _MAX_TINY_TERM_BYTES
     multiply = _tiny_matmul if tiny and math.prod(batch) >= _MIN_TINY_BATCH else np.matmul
 
@@ -35,23 +81,31 @@ def prepare(operands: Operands, result: Layout, problem: Gemm, op_a: Op, op_b: O
         in_place = not beta and out.dtype != complex32
         sums = multiply(_apply(op_a, a), _apply(op_b, b), out if in_place else None)
         # A factor of one is skipped, as it would turn inf + 0j into inf + nanj.
-        if alpha != 1 and k:
+        if alpha != 1:
             sums *= alpha
-        if beta and k:
+        if beta:
             sums += _scaled(beta, _widen(out))
-        elif beta:
-            sums = _scaled(beta, _widen(out))
         if not in_place:
             convert(sums, out)
 
-    def compute(a: Array, b: Array, out: Array, *scalars: float) -> None:
-        alpha, beta = complex(*scalars[:2]), complex(*scalars[2:])
+    def compute(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:
+        if k == 0:
+            return _scale(out, beta)
         if out.size <= piece_items * m * n:
             return compute_piece(a, b, out, alpha, beta)
         for piece in _pieces(batch, piece_items):
             compute_piece(_select(a, piece), _select(b, piece), out[piece], alpha, beta)
 
-    return HostExecutor(operands, result, compute, str(problem))
+    return compute
+
+
+def _scale(out: Array, beta: complex) -> None:
+    if not beta:
+        out[...] = 0
+    elif out.dtype == complex32:
+        convert(_scaled(beta, _widen(out)), out)
+    elif beta != 1:
+        out *= beta
 
 
 def _scaled(factor: complex, x: Array) -> Array:

@@ -19,7 +19,7 @@ from gpu_sip._cuda.facts import (
     ceil_div,
 )
 from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes, pack_strides
-from gpu_sip._ops.gemm.problem import Gemm, Matrices
+from gpu_sip._ops.gemm.problem import MAX_SIZE, Gemm, Matrices
 from gpu_sip._ops.gemm.staging import Source, Stage, classify, pad
 from gpu_sip._ops.gemm.tiling import Tiling, tilings
 
@@ -31,6 +31,8 @@ _BLOCKS_BY_REGISTERS = 8  # a block has few enough warps for this many to fit
 _WARPS_TO_FILL = 12  # busy warps that keep a multiprocessor's four schedulers issuing
 _BLOCKS_TO_OVERLAP = 3  # one loading, one computing, one storing
 _INSTRUCTIONS_PER_COPY, _INSTRUCTIONS_PER_WARP = 8, 80
+# A smaller batch is one wave of blocks even at a block an item, so a launch's latency is all.
+MIN_KERNEL_BATCH = 256
 
 
 @dataclass(frozen=True)
@@ -73,11 +75,15 @@ class Config:
         return f"{self.items} per block, {self.tiling}"
 
 
+def repays_kernel(problem: Gemm) -> bool:
+    """Whether to compile the kernel for a problem that cuBLAS could take."""
+    return max(problem.extents) <= MAX_SIZE and problem.count >= MIN_KERNEL_BATCH
+
+
 def configure(problem: Gemm, device: DeviceFacts) -> Config:
     """The problem must not be empty, and its C must be row-major. The batch size plays no part."""
-    sources = tuple(classify(matrices, problem.batch) for matrices in _staged(problem))
-    extents = (problem.a.rows, problem.b.columns, problem.a.columns)
-    return _cheapest(sources, extents, problem.reads_c, device)
+    sources = tuple(classify(x, problem.batch, problem.listed) for x in _staged(problem))
+    return _cheapest(sources, problem.extents, problem.reads_c, device)
 
 
 def _staged(problem: Gemm) -> tuple[Matrices, ...]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from gpu_sip._core.axes import Axes, broadcast_strides, collapse
 from gpu_sip._core.dtypes import DType, name_of
+from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.operands import Layout
 
 MAX_SIZE = 32
@@ -36,6 +37,17 @@ class Matrices:
             return self.rows == 1
         return (abs(self.column_stride) or math.inf) <= (abs(self.row_stride) or math.inf)
 
+    @property
+    def lowest_offset(self) -> int:
+        """From a matrix's first element to its lowest in memory."""
+        reaches = (self.rows - 1) * self.row_stride, (self.columns - 1) * self.column_stride
+        return sum(min(reach, 0) for reach in reaches)
+
+    def layout(self, count: int, device: int) -> Layout:
+        """As an array of `count` matrices, for a batch with one axis. Any conjugate is left out."""
+        strides = (*self.batch_strides, self.row_stride, self.column_stride)
+        return Layout((count, self.rows, self.columns), strides, self.dtype, device)
+
     def transposed(self) -> "Matrices":
         return replace(
             self,
@@ -48,17 +60,36 @@ class Matrices:
 
 @dataclass(frozen=True)
 class Gemm:
-    """C = alpha A B + beta C for each index of `batch`, whose extents come fastest first."""
+    """C = alpha A B + beta C for each index of `batch`, whose extents come fastest first.
+
+    A `listed` batch has one axis, and a table of addresses for each operand. In place of a batch
+    stride, it gives the alignment that an operand's addresses share.
+    """
 
     a: Matrices
     b: Matrices
     c: Matrices
     batch: tuple[int, ...]
     reads_c: bool  # beta is not 0
+    listed: bool = False
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.batch)
+
+    @property
+    def extents(self) -> tuple[int, int, int]:
+        """m, n and k."""
+        return self.c.rows, self.c.columns, self.a.columns
 
     @property
     def batch_axes(self) -> Axes:
         return Axes(self.batch, tuple(x.batch_strides for x in (self.a, self.b, self.c)))
+
+    def item(self) -> "Gemm":
+        """One product of the batch."""
+        a, b, c = (replace(x, batch_strides=(0,)) for x in (self.a, self.b, self.c))
+        return Gemm(a, b, c, (1,), self.reads_c)
 
     def transposed(self) -> "Gemm":
         """The same work, as Cᵀ = Bᵀ Aᵀ."""
@@ -66,7 +97,7 @@ class Gemm:
 
     def __str__(self) -> str:
         return (
-            f"{math.prod(self.batch)} {name_of(self.a.dtype)} products, "
+            f"{self.count} {name_of(self.a.dtype)} products, "
             f"{self.a.rows}x{self.a.columns} by {self.b.rows}x{self.b.columns}"
         )
 
@@ -77,16 +108,28 @@ def fold_shared_axes(problem: Gemm) -> Gemm:
     One channel times the 14 vectors of a slot becomes one product with n = 14, which reads the
     channel once. The slowest axis is left alone, so that the batch size never selects a kernel.
     """
-    return _fold_into_columns(_fold_into_columns(problem).transposed()).transposed()
+    return _fold(problem, slice(-1), MAX_SIZE)
 
 
-def _fold_into_columns(problem: Gemm) -> Gemm:
+def fold_whole_batch(problem: Gemm, max_size: int) -> Gemm:
+    """The same work as one large product, if one factor is shared and the layout allows."""
+    return _fold(problem, slice(None), max_size)
+
+
+def _fold(problem: Gemm, axes: slice, max_size: int) -> Gemm:
+    for _ in range(2):
+        problem = _fold_into_columns(problem, axes, max_size).transposed()
+    return problem
+
+
+def _fold_into_columns(problem: Gemm, axes: slice, max_size: int) -> Gemm:
     a, b, c = problem.a, problem.b, problem.c
-    for axis, extent in enumerate(problem.batch[:-1]):
+    for axis, extent in enumerate(problem.batch[axes]):
         continues_columns = all(
             x.columns == 1 or x.batch_strides[axis] == x.columns * x.column_stride for x in (b, c)
         )
-        if a.batch_strides[axis] == 0 and continues_columns and extent * c.columns <= MAX_SIZE:
+        shared = extent > 1 and a.batch_strides[axis] == 0
+        if shared and continues_columns and extent * c.columns <= max_size:
             b, c = (
                 replace(
                     x,
@@ -101,8 +144,17 @@ def _fold_into_columns(problem: Gemm) -> Gemm:
                 replace(x, batch_strides=strides)
                 for x, strides in zip((a, b, c), batch.strides, strict=True)
             )
-            return _fold_into_columns(Gemm(a, b, c, batch.extents, problem.reads_c))
+            return _fold_into_columns(Gemm(a, b, c, batch.extents, problem.reads_c), axes, max_size)
     return problem
+
+
+def as_op(argument: str, value: object) -> Op:
+    need = 'must be "N" (as it is), "T" (transposed) or "C" (conjugate-transposed)'
+    if not isinstance(value, str):
+        raise TypeError(f"{argument} is {value!r}, but {need}")
+    if value.upper() not in Op.__members__:
+        raise ArgumentError(argument, f"{argument} is {value!r}, but {need}")
+    return Op[value.upper()]
 
 
 def matrix_shape(layout: Layout, op: Op) -> tuple[int, int]:
@@ -119,8 +171,9 @@ def lower(a: Layout, op_a: Op, b: Layout, op_b: Op, c: Layout, reads_c: bool) ->
         rows, columns = layout.shape[-2:]
         row_stride, column_stride = strides[position][-2:]
         batch_strides = batch.strides[position]
+        conjugate = op is Op.C and layout.dtype.kind != "f"
         stored = Matrices(
-            layout.dtype, rows, columns, row_stride, column_stride, batch_strides, op is Op.C
+            layout.dtype, rows, columns, row_stride, column_stride, batch_strides, conjugate
         )
         return stored if op is Op.N else stored.transposed()
 

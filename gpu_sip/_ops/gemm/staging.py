@@ -23,7 +23,7 @@ class Source:
     """The class of an operand's layout: all that the compiled kernel depends on."""
 
     dtype: DType
-    access: Literal["dense", "broadcast", "by_line", "by_item"]
+    access: Literal["dense", "broadcast", "by_line", "by_item", "listed"]
     row_major: bool
     lines: int
     length: int
@@ -52,7 +52,7 @@ class Source:
         return math.gcd(self.vector, (columns if self.row_major else rows).deal.chunk)
 
 
-def classify(matrices: Matrices, batch: tuple[int, ...]) -> Source:
+def classify(matrices: Matrices, batch: tuple[int, ...], listed: bool) -> Source:
     stored = matrices if matrices.row_major else matrices.transposed()
     lines, length, size = stored.rows, stored.columns, stored.dtype.itemsize
     strides = stored.batch_strides
@@ -63,14 +63,16 @@ def classify(matrices: Matrices, batch: tuple[int, ...]) -> Source:
 
     whole_lines = length == 1 or stored.column_stride == size
     whole_items = whole_lines and (lines == 1 or stored.row_stride == length * size)
+    steps = [lines * length] if whole_items else [length, stored.row_stride // size]
+    width = math.gcd(word, *steps, *(stride // size for stride in strides)) if whole_lines else 1
+    if listed:
+        return source("listed", width=width)
+
     dense_strides = tuple(lines * length * size * math.prod(batch[:i]) for i in range(len(batch)))
     if whole_items and (batch == (1,) or strides == dense_strides):
         return source("dense", width=word)
     if 0 < abs(strides[0]) < abs(stored.column_stride):
         return source("by_item", width=1)
-
-    steps = [lines * length] if whole_items else [length, stored.row_stride // size]
-    width = math.gcd(word, *steps, *(stride // size for stride in strides)) if whole_lines else 1
     return source("by_line" if any(strides) or batch == (1,) else "broadcast", width=width)
 
 

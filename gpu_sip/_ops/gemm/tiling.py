@@ -106,6 +106,8 @@ class Tiling:
         half = self.dtype == complex32
         if self.tensor_cores:
             per_step = rows * (3 + columns)
+        elif self.dtype.kind == "f":
+            per_step = rows * columns
         else:
             per_step = 4 * rows * columns + rows + 3 * half * (rows + columns)
         # The first step, and each that some threads must skip, works out addresses of its own.

@@ -14,7 +14,7 @@ import numpy as np
 from .. import errors, native, streams, tracing
 from ..errors import Fault
 from ..state import state
-from . import matrices  # noqa: F401  (it registers the routines)
+from . import matrices, vectors  # noqa: F401  (they register the routines)
 from .call import ROUTINES, Call, Handle, Status
 
 _CREATE = -1
@@ -59,6 +59,8 @@ def _run(name: str, handle: Handle, values: ctypes.Array) -> None:
                 work()
 
     streams.submit(handle.stream, operation)
+    if call.blocks_host:
+        streams.synchronize(handle.stream, f"{name} with a host result")
 
 
 @functools.cache

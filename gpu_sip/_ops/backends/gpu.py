@@ -1,0 +1,82 @@
+"""A GPU: cuBLAS, and the elementwise kernel for what cuBLAS cannot do."""
+
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from gpu_sip._core.dtypes import DType, blas_name
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.operands import Array, Layout, dense_layout
+from gpu_sip._cuda import cublas, runtime
+from gpu_sip._cuda.runtime import current_device, current_stream
+from gpu_sip._ops.backends.base import Backend, Memory, Runner, Session, Sessions
+from gpu_sip._ops.elementwise import elementwise_launch
+
+
+class GpuBackend(Backend):
+    walks_backwards = False
+
+    def __init__(self, device: int) -> None:
+        self.device = device
+        self.sessions = Sessions(self._open_session)
+
+    def _open_session(self) -> Session:
+        session = Session(cublas.acquire_handle(self.device), cublas.set_results_on_device)
+        weakref.finalize(session, cublas.release_handle, self.device, session.handle)
+        return session
+
+    def run(
+        self, stream: Any, runner: Runner, a: Any, b: Any, out: Any, alpha: complex, beta: complex
+    ) -> Any:
+        device = self.device
+        if current_device() != device:
+            with runtime.on_device(device):
+                return self.run(stream, runner, a, b, out, alpha, beta)
+        current = current_stream(device)
+        if stream is None or stream is current:
+            if current.ptr and current.is_capturing():
+                runtime.refuse_capture(device, "the BLAS connector has no plans")
+            return runner(a, b, out, alpha, beta)
+
+        if stream.device_id not in (device, -1):  # -1: a default or a foreign stream
+            raise ArgumentError(
+                "handle",
+                f"handle has a stream of GPU {stream.device_id}, but the arrays are on GPU "
+                f"{device}; use a handle with a stream of that GPU, or with none",
+            )
+        # Scratch and uploads must follow the stream too. `with stream` would undo a caller's use().
+        stream.use()
+        try:
+            return self.run(None, runner, a, b, out, alpha, beta)
+        finally:
+            current.use()
+
+    def routine(self, name: str, dtype: DType) -> Callable[..., None]:
+        return cublas.binding(blas_name(name, dtype))
+
+    def constants(self, *values: int | str) -> tuple[Any, ...]:
+        return tuple(cublas.OPS[value] if isinstance(value, str) else value for value in values)
+
+    def copier(
+        self, source: Layout, target: Layout, listed: tuple[bool, bool] = (False, False)
+    ) -> Callable[[int, int], None]:
+        dense = dense_layout(source.shape, source.dtype, self.device).canonical()
+        if not any(listed) and source.canonical() == target.canonical() == dense:
+            nbytes = dense.size * dense.dtype.itemsize
+            return lambda source, target: runtime.copy_bytes(source, target, nbytes)
+        launch = elementwise_launch("convert.cu", "Copy", source, target, listed)
+        assert launch is not None
+        return runtime.launcher(launch, self.device, 2, 0)
+
+    def allocate(self, nbytes: int) -> Memory:
+        return runtime.allocate_bytes(nbytes)  # type: ignore[no-any-return]
+
+    def upload(self, values: Array) -> Memory:
+        return runtime.upload(values)  # type: ignore[no-any-return]
+
+    def upload_tables(self, *tables: Array) -> tuple[Memory, range]:
+        """Equally long arrays of addresses, in one copy. Also gives where each of them is."""
+        memory, nbytes = self.upload(np.concatenate(tables)), tables[0].nbytes
+        return memory, range(memory.ptr, memory.ptr + len(tables) * nbytes, nbytes)

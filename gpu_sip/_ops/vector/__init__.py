@@ -1,0 +1,1 @@
+"""Level-1 BLAS, for vectors of any length and increment."""
