@@ -103,12 +103,20 @@ private:
     template <class Direction, int ITEMS, int THREADS, class Index, int RANK>
     __device__ void transfer(const Run<Index, RANK>& run,
                              const MatrixStrides<RANK>& strides) const {
-        if (WIDTH > 1 && !SHIFTED && !LISTED && misalignment<COPY_BYTES>(global_) != 0)
-            transfer_strided<Direction, 1, ITEMS, THREADS>(run, strides);
-        else if constexpr (ACCESS == Access::dense)
-            transfer_dense<Direction, ITEMS, THREADS>(run.count);
-        else
-            transfer_strided<Direction, WIDTH, ITEMS, THREADS>(run, strides);
+        const bool aligned =
+            WIDTH == 1 || SHIFTED || LISTED || misalignment<COPY_BYTES>(global_) == 0;
+        if constexpr (ACCESS == Access::by_item) {
+            transfer_by_item<Direction, ITEMS, THREADS>(run, strides);
+        } else if constexpr (ACCESS == Access::dense) {
+            if (aligned)
+                transfer_dense<Direction, ITEMS, THREADS>(run.count);
+            else
+                transfer_misaligned_dense<Direction, THREADS>(run.count);
+        } else if (aligned) {
+            transfer_by_line<Direction, WIDTH, THREADS>(run, strides);
+        } else {
+            transfer_by_line<Direction, 1, THREADS>(run, strides);
+        }
     }
 
     // Where the run's element number `flat` is in shared memory, in bytes.
@@ -168,29 +176,60 @@ private:
         }
     }
 
-    template <class Direction, int N, int ITEMS, int THREADS, class Index, int RANK>
-    __device__ void transfer_strided(const Run<Index, RANK>& run,
-                                     const MatrixStrides<RANK>& strides) const {
-        constexpr bool BY_ITEM = ACCESS == Access::by_item;
-        const u32 items = ACCESS == Access::broadcast ? 1 : BY_ITEM ? ITEMS : run.count;
-        const u32 pieces = items * (SIZE / N);
+    template <class Direction, int THREADS>
+    __device__ void transfer_misaligned_dense(u32 count) const {
 #pragma unroll 2
-        for (u32 piece = threadIdx.x; piece < pieces; piece += THREADS) {
-            const u32 item = BY_ITEM ? piece % ITEMS : piece / (SIZE / N);
-            const u32 within = (BY_ITEM ? piece / ITEMS : piece % (SIZE / N)) * N;
-            if (BY_ITEM && item >= run.count) continue;
-            const u32 line = within / LENGTH, element = within % LENGTH;
+        for (u32 flat = threadIdx.x; flat < count * SIZE; flat += THREADS)
+            move_flat<Direction, 1>(flat);
+    }
 
-            char* global = global_;
-            if constexpr (ACCESS == Access::dense) {
-                global += piece * (N * BYTES);
-            } else {
-                if (ACCESS != Access::broadcast)
-                    global =
-                        run.batch.template address<LISTED>(global, run.first + item, strides.batch);
-                global += line * strides.line + element * (WIDTH > 1 ? BYTES : strides.element);
+    // A team of threads covers a band of whole lines, and steps down a matrix band by band. A
+    // thread keeps its place in the band, so that each further piece costs it one addition.
+    template <class Direction, int N, int THREADS, class Index, int RANK>
+    __device__ void transfer_by_line(const Run<Index, RANK>& run,
+                                     const MatrixStrides<RANK>& strides) const {
+        // Pieces straddle lines only in a matrix without gaps. There each counts as a line.
+        constexpr bool STRADDLING = LENGTH % N != 0;
+        constexpr int ACROSS = STRADDLING ? 1 : LENGTH / N, DOWN = SIZE / N / ACROSS;
+        constexpr int BAND = smaller(DOWN, THREADS / ACROSS);
+        constexpr int TEAM = BAND * ACROSS, TEAMS = THREADS / TEAM;
+        constexpr int SHARED_STEP = (STRADDLING ? N : LINE_PITCH) * BYTES;
+        const i64 global_step = STRADDLING ? N * BYTES : strides.line;
+
+        if (threadIdx.x >= TEAMS * TEAM) return;
+        const u32 line = threadIdx.x % TEAM / ACROSS, element = threadIdx.x % ACROSS * N;
+        const i64 origin = line * global_step + element * (WIDTH > 1 ? BYTES : strides.element);
+        const u32 items = ACCESS == Access::broadcast ? 1 : run.count;
+#pragma unroll(DOWN > 2 * BAND ? 1 : 4)
+        for (u32 item = threadIdx.x / TEAM; item < items; item += TEAMS) {
+            char* const shared = matrix(item) + line * SHARED_STEP + element * BYTES;
+            char* global = item_address(run, item, strides) + origin;
+#pragma unroll
+            for (int first = 0; first < DOWN; first += BAND, global += BAND * global_step) {
+                if (first + BAND <= DOWN || first + line < DOWN)
+                    Direction::template move<N>(shared + first * SHARED_STEP, global);
             }
-            Direction::template move<N>(matrix(item) + offset(line, element), global);
         }
+    }
+
+    template <class Direction, int ITEMS, int THREADS, class Index, int RANK>
+    __device__ void transfer_by_item(const Run<Index, RANK>& run,
+                                     const MatrixStrides<RANK>& strides) const {
+#pragma unroll 2
+        for (u32 piece = threadIdx.x; piece < ITEMS * SIZE; piece += THREADS) {
+            const u32 item = piece % ITEMS, within = piece / ITEMS;
+            if (item >= run.count) continue;
+            const u32 line = within / LENGTH, element = within % LENGTH;
+            const i64 bytes = line * strides.line + element * strides.element;
+            Direction::template move<1>(matrix(item) + offset(line, element),
+                                        item_address(run, item, strides) + bytes);
+        }
+    }
+
+    template <class Index, int RANK>
+    __device__ char* item_address(const Run<Index, RANK>& run, u32 item,
+                                  const MatrixStrides<RANK>& strides) const {
+        if (ACCESS == Access::broadcast) return global_;
+        return run.batch.template address<LISTED>(global_, run.first + item, strides.batch);
     }
 };

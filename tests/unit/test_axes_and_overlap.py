@@ -30,7 +30,11 @@ def offsets(shape, strides):
 
 
 def bytes_of(layout, start=0):
-    return [start + at + byte for at in offsets(layout.shape, layout.strides) for byte in range(4)]
+    return [
+        start + at + byte
+        for at in offsets(layout.shape, layout.strides)
+        for byte in range(layout.dtype.itemsize)
+    ]
 
 
 @settings(max_examples=300)

@@ -18,7 +18,7 @@ PLANTED = {  # the fault: the file, its text, and what replaces it
     "out-of-bounds global read": ("staging.cuh", "if (loose < elements)", "if (loose <= elements)"),
     "out-of-bounds global write": ("small_gemm.cu", "c_stage(c,", "c_stage(c + 16,"),
     "out-of-bounds shared": ("staging.cuh", "shared_memory + START", "shared_memory + 2 * START"),
-    "misaligned global": ("staging.cuh", "misalignment<COPY_BYTES>(global_) != 0", "false"),
+    "misaligned global": ("staging.cuh", "misalignment<COPY_BYTES>(global_) == 0", "true"),
     "misaligned shared": ("staging.cuh", "SHIFTED ? misalignment<COPY_BYTES>(global_) : 0", "0"),
     "race: read after write": ("small_gemm.cu", BARRIER, "c_stage"),
     "race": ("memory.cuh", "__syncthreads();", ""),
