@@ -34,14 +34,18 @@ def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) ->
         return relative_error(periods.reshape(-1, *expected.shape), expected)
 
     contenders = {harness.OURS: _function, harness.OURS_PLANNED: _plan}
+    peers = [name for name in peers if name in PEERS]
     setups = {
         name: functools.partial(setup, case, place, a, b)
         for name, setup in (*contenders.items(), *((name, PEERS[name]) for name in peers))
     }
     return {
+        "operation": "cgemm_batched",
         "case": str(case),
         "group": case.dtype_name,
         "batch": len(a),
         "bytes": len(a) * case.item_bytes,
+        "aims_at_copy_speed": True,
+        "goals": {},
         "contenders": harness.race(setups, error_of, TOLERANCES[case.dtype], place),
     }

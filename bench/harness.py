@@ -4,6 +4,7 @@ import datetime
 import functools
 import os
 import platform
+import time
 from collections.abc import Callable, Mapping
 from typing import Any, TypeAlias
 
@@ -14,10 +15,12 @@ from gpu_sip._core.operands import Array
 Run: TypeAlias = Callable[[], Array]
 
 OURS, OURS_PLANNED = "gpu_sip", "gpu_sip.plan"
+# NumPy and SciPy each bring an OpenBLAS, whose idle threads spin this long on the other's cores.
+_SPIN_SECONDS = 0.15
 
 
 def describe_machine(place: Place, working_set: int) -> dict[str, Any]:
-    found = versions("torch")
+    found = versions("torch", "nvmath-python")
     if place.is_gpu:
         from gpu_sip._cuda import runtime
 
@@ -51,6 +54,8 @@ def race(
                 continue
             error = error_of(run())
             if error <= tolerance:
+                if not place.is_gpu:
+                    time.sleep(_SPIN_SECONDS)
                 results[name] = {"error": error, "seconds": place.seconds_per_call(run)}
             else:
                 results[name] = {"failure": f"wrong result, with error {error:.1e}"}
@@ -60,4 +65,5 @@ def race(
 
 
 def ours_passed(row: Mapping[str, Any]) -> bool:
-    return all("seconds" in row["contenders"][name] for name in (OURS, OURS_PLANNED))
+    failed = {name for name, each in row["contenders"].items() if "failure" in each}
+    return not failed & {OURS, OURS_PLANNED}

@@ -1,21 +1,22 @@
 """What can be known of the kernels without a GPU: their loads, and the Python time of a call."""
 
+import functools
 import json
 import subprocess
 import sys
-import timeit
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import gpu_sip
-from bench.gemm_case import Case
+from bench import blas_case, gemm_case
 from gpu_sip._cuda.facts import (
     INSTRUCTIONS_PER_BYTE,
     LINE_BYTES,
     SECTOR_BYTES,
     WAVEFRONTS_PER_BYTE,
 )
+from gpu_sip._ops.gemm.policy import MIN_KERNEL_BATCH
 
 _WORKING_SET = 1 << 19  # some tens of blocks
 
@@ -44,11 +45,13 @@ def loads(launches: Sequence[Any], job_bytes: int) -> Loads:
     )
 
 
-def run_on_virtual_gpu(cases: Sequence[Case]) -> dict[str, Any]:
+def run_on_virtual_gpu(
+    products: Sequence[gemm_case.Case], routines: Sequence[blas_case.Case]
+) -> dict[str, Any]:
     """In a new process, since the virtual GPU must be in place before CuPy is imported."""
     done = subprocess.run(
         [sys.executable, "-m", "tests.virtual_gpu", "-m", "bench.model"],
-        input=json.dumps(cases),
+        input=json.dumps([products, routines]),
         cwd=Path(__file__).parent.parent,
         capture_output=True,
         text=True,
@@ -58,52 +61,50 @@ def run_on_virtual_gpu(cases: Sequence[Case]) -> dict[str, Any]:
     return dict(json.loads(done.stdout))
 
 
-def count(case: Case) -> dict[str, Any]:
+def count(case: gemm_case.Case | blas_case.Case) -> dict[str, Any]:
     """One case's loads and occupancy. The virtual GPU must be installed."""
     import cupy
 
     from tests import virtual_gpu
 
-    a, b, _ = case.arrays(cupy, _WORKING_SET)
+    if isinstance(case, gemm_case.Case):
+        a, b, _ = case.arrays(cupy, _WORKING_SET)
+        run = functools.partial(gpu_sip.cgemm_batched, a, b, **case.options)
+        job_bytes, read_bytes = len(a) * case.item_bytes, a.nbytes + b.nbytes
+    else:
+        case = case._replace(batch=1).filling(_WORKING_SET)
+        case = case._replace(batch=max(case.batch, MIN_KERNEL_BATCH))
+        a, b = case.inputs(cupy)
+        arguments = case.arguments(a, b, case.output(cupy, b))
+        run = functools.partial(getattr(gpu_sip.blas, case.routine), None, *arguments)
+        job_bytes = case.bytes
+        read_bytes = job_bytes - case.batch * case.m * case.n * case.dtype.itemsize
     with virtual_gpu.trace() as events:
-        gpu_sip.cgemm_batched(a, b, **case.options)
+        run()
     launch = events.launches[0]
     threads = launch.block[0]
     resident = virtual_gpu.devices.resident_blocks(threads, launch.registers, launch.shared_bytes)
     return {
         "case": str(case),
-        **loads(events.launches, len(a) * case.item_bytes)._asdict(),
+        **loads(events.launches, job_bytes)._asdict(),
         "launches": len(events.launches),
         "threads": threads,
         "registers": launch.registers,
         "resident_blocks": resident,
-        "kib_in_flight": resident * (a.nbytes + b.nbytes) // launch.grid[0] >> 10,
+        "kib_in_flight": resident * read_bytes // launch.grid[0] >> 10,
     }
 
 
-def _call_seconds() -> dict[str, float]:
-    import cupy
+def _main() -> None:
+    from bench import call_times
 
-    from tests import virtual_gpu
-
-    virtual_gpu.use_pool(True)
-    a, b, c = (cupy.zeros((100, 4, 4), "complex64") for _ in range(3))
-    plan = gpu_sip.plan(gpu_sip.cgemm_batched, a, b, out=c)
-    calls: dict[str, Callable[[], object]] = {
-        "cgemm_batched(a, b)": lambda: gpu_sip.cgemm_batched(a, b),
-        "cgemm_batched(a, b, out=c)": lambda: gpu_sip.cgemm_batched(a, b, out=c),
-        "plan(a, b, out=c)": lambda: plan(a, b, out=c),
-        "cupy.matmul(a, b)": lambda: cupy.matmul(a, b),
-    }
-    for call in calls.values():
-        call()
-    with virtual_gpu.trace(execute=False):
-        return {
-            name: min(timeit.repeat(call, number=2000, repeat=15)) / 2000
-            for name, call in calls.items()
-        }
+    products, routines = json.load(sys.stdin)
+    cases = [gemm_case.Case(*each) for each in products], [blas_case.Case(*x) for x in routines]
+    results = {"loads": [*map(count, cases[0]), *map(count, cases[1])]}
+    results["calls"] = call_times.warm_calls()
+    results["pointer_batches"] = list(call_times.pointer_batches()) if routines else []
+    json.dump(results, sys.stdout)
 
 
 if __name__ == "__main__":
-    rows = [count(Case(*fields)) for fields in json.load(sys.stdin)]
-    json.dump({"loads": rows, "calls": _call_seconds()}, sys.stdout)
+    _main()

@@ -1,5 +1,6 @@
 """The results as Markdown."""
 
+import itertools
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -19,9 +20,10 @@ def render(results: Mapping[str, Any]) -> str:
         f"- Host: {results['host']}",
         f"- Versions: {versions}",
         f"- Working set: {results['working_set_bytes'] >> 20} MiB a case",
-        f"- Copy bandwidth: {results['copy_bytes_per_second'] / 1e9:.1f} GB/s, read plus written\n",
-        *_timings(results),
+        f"- Copy bandwidth: {results['copy_bytes_per_second'] / 1e9:.1f} GB/s, read plus written",
     ]
+    for operation, rows in itertools.groupby(results["cases"], lambda row: row["operation"]):
+        lines += [f"\n## {operation}\n", *_timings({**results, "cases": list(rows)})]
     if "model" in results:
         lines += _model(results["model"])
     return "\n".join(lines) + "\n"
@@ -50,7 +52,7 @@ def _timings(results: Mapping[str, Any]) -> list[str]:
         if OURS in seconds:
             of_copy = row["bytes"] / seconds[OURS] / results["copy_bytes_per_second"]
             share = f"{of_copy:.0%}"
-            if results["is_gpu"] and of_copy < _BANDWIDTH_GOAL:
+            if results["is_gpu"] and row["aims_at_copy_speed"] and of_copy < _BANDWIDTH_GOAL:
                 losses.append(f"- {case}: {share} of the copy bandwidth")
             if peers := [
                 (t, name) for name, t in seconds.items() if name not in (OURS, OURS_PLANNED)
@@ -59,16 +61,21 @@ def _timings(results: Mapping[str, Any]) -> list[str]:
                 ratio = best_seconds / seconds[OURS]
                 speedup = f"{ratio:.2f}x"
                 speedups[row["group"]].append(ratio)
-                if ratio < 1:
+                if ratio < 1 and best not in row["goals"]:
                     losses.append(f"- {case}: {speedup} the speed of {best}")
-        times = [f"{seconds[name] * 1e3:.3f}" if name in seconds else "" for name in names]
+            losses += [
+                f"- {case}: {ratio:.2f}x the speed of {peer}, below the goal of {goal}x"
+                for peer, goal in row["goals"].items()
+                if peer in seconds and (ratio := seconds[peer] / seconds[OURS]) < goal
+            ]
+        times = [f"{seconds[name] * 1e3:.4f}" if name in seconds else "" for name in names]
         rows.append([case, str(row["batch"]), *times, share, speedup])
 
     return [
         *_table(["case", "batch", *(f"{name} ms" for name in names), "of copy", "vs best"], rows),
         "\nGeometric mean of our speed over the best peer's:\n",
         *(f"- {group}: {statistics.geometric_mean(each):.2f}x" for group, each in speedups.items()),
-        "\n## Losses\n",
+        "\n### Losses\n",
         *(losses or ["None."]),
     ]
 
@@ -91,5 +98,20 @@ def _model(model: Mapping[str, Any]) -> list[str]:
         "Each load is a share of the time that a plain copy of the same bytes would take.\n",
         *_table(["case", *loads, *(name.replace("_", " ") for name in counts)], rows),
         "\n# Python time of a warm call, with launches as no-ops\n",
-        *_table(["call", "us"], ([name, f"{t * 1e6:.2f}"] for name, t in model["calls"].items())),
+        *_table(["call", "us", "peer", "peer us", "ratio"], map(_call_row, model["calls"])),
+        *_pointer_batches(model["pointer_batches"]),
     ]
+
+
+def _call_row(row: Mapping[str, Any]) -> list[str]:
+    ours, theirs = row["seconds"] * 1e6, row["peer_seconds"] * 1e6
+    return [row["call"], f"{ours:.2f}", row["peer"], f"{theirs:.2f}", f"{ours / theirs:.2f}"]
+
+
+def _pointer_batches(rows: Sequence[Mapping[str, Any]]) -> list[str]:
+    cells = [
+        [row["layout"], str(row["batch"]), f"{row['seconds'] / row['batch'] * 1e6:.2f}"]
+        for row in rows
+    ]
+    heading = "\n# Python time of gemm_batched, with every check\n"
+    return [heading, *_table(["items", "batch", "us an item"], cells)] if rows else []

@@ -7,7 +7,7 @@ from gpu_sip._cuda.facts import OLDEST_ARCH
 from gpu_sip._cuda.paths import cache_directory
 from gpu_sip._version import __version__
 
-_PACKAGES = ("numpy", "cupy-cuda12x", "cupy-cuda13x", "cupy", "cuda-core")
+_PACKAGES = ("numpy", "scipy", "cupy-cuda12x", "cupy-cuda13x", "cupy", "cuda-core")
 
 
 def versions(*further_packages: str) -> dict[str, str]:

@@ -2,12 +2,13 @@
 
 import numpy as np
 
-from gpu_sip._core.dtypes import DType, complex32, complex64, complex128
+from gpu_sip._core.dtypes import DType, complex32, complex64, complex128, real_of
 from gpu_sip._core.operands import Array
 from gpu_sip._ops.convert.api import astype
 
 # Of the largest error over the largest value, for normal random inputs and k up to 32.
 TOLERANCES = {complex32: 1e-3, complex64: 2e-6, complex128: 4e-15}
+TOLERANCES |= {real_of(dtype): TOLERANCES[dtype] for dtype in (complex64, complex128)}
 
 
 def random_complex(generator: np.random.Generator, shape: tuple[int, ...], dtype: DType) -> Array:

@@ -1,8 +1,12 @@
-"""`gpu-sip check`: one product for each way in which the kernel can work."""
+"""`gpu-sip check`: one product for each way in which the kernel can work, then the connector."""
+
+import itertools
+from collections.abc import Iterator
 
 import numpy as np
 
 from gpu_sip._cli.accuracy import TOLERANCES, exact_op, random_complex, relative_error
+from gpu_sip._cli.check_blas import connector_errors
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import COMPLEX, DType, name_of
 from gpu_sip._ops.convert.api import astype
@@ -20,18 +24,18 @@ _CASES = (  # m, n, k, trans_a, trans_b, beta, step between the items of a
 
 
 def check(place: Place) -> bool:
-    failures = 0
-    for dtype in COMPLEX:
-        for case in _CASES:
-            error = _error(place, dtype, *case)
-            passed = error <= TOLERANCES[dtype]
-            failures += not passed
-            label = "{}x{}x{} {}{}".format(*case)
-            print(
-                f"{name_of(dtype):<11}{label:<12} error {error:.1e}  {'ok' if passed else 'WRONG'}"
-            )
-    print(f"{len(COMPLEX) * len(_CASES) - failures} passed, {failures} failed")
-    return failures == 0
+    outcomes = []
+    for label, dtype, error in itertools.chain(_products(place), connector_errors(place)):
+        outcomes.append(error <= TOLERANCES[dtype])
+        verdict = "ok" if outcomes[-1] else "WRONG"
+        print(f"{name_of(dtype):<11}{label:<27} error {error:.1e}  {verdict}")
+    print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
+    return all(outcomes)
+
+
+def _products(place: Place) -> Iterator[tuple[str, DType, float]]:
+    for dtype, case in itertools.product(COMPLEX, _CASES):
+        yield "cgemm_batched {}x{}x{} {}{}".format(*case), dtype, _error(place, dtype, *case)
 
 
 def _error(

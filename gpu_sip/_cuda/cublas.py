@@ -1,15 +1,14 @@
 """cuBLAS, through CuPy's bindings."""
 
+import functools
 import os
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
-from cupy.cuda import cublas
+from gpu_sip._cuda.runtime import cupy, current_stream, on_device
 
-from gpu_sip._cuda.runtime import current_stream, on_device
-
-OPS = {"N": cublas.CUBLAS_OP_N, "T": cublas.CUBLAS_OP_T, "C": cublas.CUBLAS_OP_C}
-set_results_on_device: Callable[[int, bool], None] = cublas.setPointerMode
+OPS = {"N": 0, "T": 1, "C": 2}
 
 _PEDANTIC_MATH = 2
 _PRECISION_OVERRIDES = (
@@ -22,17 +21,29 @@ _PRECISION_OVERRIDES = (
 _idle_handles: defaultdict[int, list[int]] = defaultdict(list)
 
 
+@functools.cache
+def _bindings() -> Any:
+    """Loaded on first use, since our own kernels need no cuBLAS."""
+    try:
+        return cupy.cuda.cublas
+    except (ImportError, RuntimeError) as error:
+        raise RuntimeError(
+            'this call needs cuBLAS, which does not load; install "cupy-cuda12x[ctk]" or '
+            '"cupy-cuda13x[ctk]", whichever matches your CuPy, or the CUDA toolkit'
+        ) from error
+
+
 def acquire_handle(device: int) -> int:
     """A handle for one thread's use. CuPy's own will not do, since other code changes its modes."""
     try:
         return _idle_handles[device].pop()
     except IndexError:
         with on_device(device):
-            handle: int = cublas.create()
+            handle: int = _bindings().create()
     # The default mode has full precision unless the environment overrides it. The pedantic one
     # cannot be overridden, but may be slower.
     if any(os.environ.get(name, "0") != "0" for name in _PRECISION_OVERRIDES):
-        cublas.setMathMode(handle, _PEDANTIC_MATH)
+        _bindings().setMathMode(handle, _PEDANTIC_MATH)
     return handle
 
 
@@ -41,11 +52,13 @@ def release_handle(device: int, handle: int) -> None:
 
 
 def binding(name: str) -> Callable[..., None]:
-    """A routine such as "zgemm". It runs on the current stream."""
-    return _zdotc if name == "zdotc" else getattr(cublas, name)
+    """A function such as "zgemm". One that computes does so on the current stream."""
+    function: Callable[..., None] = getattr(_bindings(), name)
+    set_stream = _bindings().setStream
 
+    def zdotc(handle: int, n: int, x: int, incx: int, y: int, incy: int, result: int) -> None:
+        """The one binding that forgets to set the stream."""
+        set_stream(handle, current_stream().ptr)
+        function(handle, n, x, incx, y, incy, result)
 
-def _zdotc(handle: int, *arguments: int) -> None:
-    """The one binding that forgets to set the stream."""
-    cublas.setStream(handle, current_stream().ptr)
-    cublas.zdotc(handle, *arguments)
+    return zdotc if name == "zdotc" else function

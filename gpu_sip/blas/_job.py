@@ -6,7 +6,6 @@ from collections.abc import Callable
 from typing import Any
 
 from gpu_sip._core.errors import ArgumentError
-from gpu_sip._core.executor import Executor
 from gpu_sip._core.overlap import overlap_exactly
 from gpu_sip._ops.backends import backend_for
 from gpu_sip._ops.backends.base import Backend, Runner
@@ -31,7 +30,7 @@ class Job:
     `in_place` allows `a` to be the output itself.
     """
 
-    nbytes = Executor.nbytes
+    nbytes = 8192  # its charge in the cache: a round figure above its Python objects
 
     def __init__(
         self,

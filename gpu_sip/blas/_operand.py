@@ -16,6 +16,7 @@ from gpu_sip._core.operands import (
     check_place,
     check_writeable,
     device_of,
+    host_address,
 )
 from gpu_sip.blas._footprint import Footprint, why_not_held
 
@@ -67,7 +68,7 @@ class Operand:
             contiguous = array._c_contiguous or array._f_contiguous  # .flags is ten times slower
         elif type(array) is self._host_type:
             flags = array.flags
-            pointer = array.ctypes.data
+            pointer = host_address(array)
             usual = flags.writeable or not self.written
             contiguous = flags.forc
         else:
@@ -93,7 +94,7 @@ class Operand:
         if self._device == HOST and self.written:
             check_writeable(name, array)
         self._check_extent(name, array)
-        pointer: int = array.ctypes.data if self._device == HOST else array.data.ptr
+        pointer: int = host_address(array) if self._device == HOST else array.data.ptr
         if self.reach:
             check_alignment(name, pointer, self._alignment)
         return pointer

@@ -17,11 +17,13 @@ ENDS = (slice(None, 3), slice(-3, None))
 
 
 def huge(place, *shape, dtype=C32):
-    """Elements of 4 bytes, in about 8 GiB. Only a real GPU gives it that much memory."""
+    """About 8 GiB. Only a real GPU gives it that much memory."""
     if place.route == "kernel":
         return place.xp.empty(shape, dtype)
     no_reserve = mmap.MAP_PRIVATE | 0x4000
-    return np.ndarray(shape, dtype, mmap.mmap(-1, math.prod(shape) * 4, no_reserve))
+    return np.ndarray(
+        shape, dtype, mmap.mmap(-1, math.prod(shape) * np.dtype(dtype).itemsize, no_reserve)
+    )
 
 
 def fill(place, target, values):
@@ -106,3 +108,19 @@ def test_a_leading_dimension_that_spans_31_bits(place):
     blas.copy(None, 3, x, 1, a, ld)
     blas.gemm(None, "N", "N", 1, 1, 3, 1, a, ld, x, 3, 0, y, 1)
     assert place.get(y) == 5
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+@pytest.mark.parametrize("trans", "NC")
+def test_vectors_that_span_31_bits_of_parts(place, trans, sign):
+    step, values = 2**29 + 2, np.array([1j, 2, 3j], "F")
+    memory = huge(place, 2 * step + 2, dtype="F")
+    a, x = place.put(np.diag(values), values)
+    blas.copy(None, 3, x, 1, memory, sign * step)
+    assert blas.dot(None, 3, x, 1, memory, sign * step) == 14
+    assert blas.dot(None, 3, memory, sign * step, x, 1) == 14
+    blas.axpy(None, 3, -0.5, memory, sign * step, x, 1)
+    assert (place.get(x) == values / 2).all()
+    blas.gemv(None, trans, 3, 3, 1, a, 3, memory, sign * step, 0, memory[1:], sign * step)
+    blas.copy(None, 3, memory[1:], sign * step, x, 1)
+    assert (place.get(x) == values * (values if trans == "N" else values.conj())).all()

@@ -1,5 +1,7 @@
 """What the connector asks of the GPU, by the virtual GPU's record."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import pytest
 
@@ -9,7 +11,7 @@ from gpu_sip._cuda import cublas
 from gpu_sip._ops.gemm.policy import MIN_KERNEL_BATCH
 from tests import virtual_gpu
 from tests.contract.blas.cases import ROUTES, Route, gemm, gemv, level1, normal
-from tests.contract.blas.netlib import check
+from tests.contract.blas.netlib import check, check_refused
 
 pytestmark = [pytest.mark.gpu, pytest.mark.virtual]
 
@@ -151,3 +153,15 @@ def test_the_environment_cannot_lower_precision(gpu, monkeypatch, override, mode
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", override)
     monkeypatch.setitem(cublas._idle_handles, 0, [])
     assert gpu.xp.cuda.cublas.getMathMode(cublas.acquire_handle(0)) == mode
+
+
+def test_without_cublas_the_kernels_work_and_the_rest_says_why(gpu, monkeypatch):
+    class Unloadable:
+        def __getattr__(self, name):
+            raise ImportError("libcublas.so.12")
+
+    monkeypatch.setattr(cublas, "cupy", SimpleNamespace(cuda=Unloadable()))
+    monkeypatch.setattr(cublas, "_bindings", cublas._bindings.__wrapped__)
+    gpu_sip.clear_cache()
+    check(gpu, **gemm(MANY, "f", 2, 2, 2))
+    check_refused(gpu, argument="this call", match="ctk", error=RuntimeError, **CASES["gemm"][0])

@@ -3,7 +3,7 @@
 import pytest
 
 import gpu_sip
-from bench import model
+from bench import blas_case, model
 from bench.gemm_case import SHAPES, Case, random_shapes
 from tests import virtual_gpu
 from tests.reference import C32, C64, DTYPES, dirty, factors, normal
@@ -28,6 +28,25 @@ def test_dense_loads(dtype_name, shape):
     assert_copy_speed(counts["memory"], counts["issue"], counts["pipe"])
     if 2 * case.k >= min(case.m, case.n):  # otherwise the bytes are mostly writes
         assert counts["kib_in_flight"] >= 32
+
+
+@pytest.mark.parametrize("dtype_name", blas_case.DTYPES)
+@pytest.mark.parametrize(
+    ("routine", "m", "n", "k", "pad"),
+    [
+        *(("gemv_batched_strided", size, 1, size, 0) for size in (2, 16, 31)),
+        *(("gemm_batched_strided", size, size, size, 0) for size in (3, 8)),
+        ("gemm_batched_strided", 19, 17, 13, 1),
+        ("gemm_batched", 15, 13, 11, 0),
+    ],
+)
+def test_the_connectors_loads(dtype_name, routine, m, n, k, pad):
+    counts = model.count(blas_case.Case(routine, dtype_name, m, n, k, "C", pad=pad))
+    assert counts["launches"] == 1
+    assert counts["kib_in_flight"] >= 32
+    assert max(counts["issue"], counts["pipe"]) <= 1.0
+    # Sectors that hold a gap, or part of another item, move whole.
+    assert counts["memory"] <= (1.3 if pad or routine == "gemm_batched" else 1.05)
 
 
 @pytest.mark.parametrize("dtype", [C32, C64], ids=["complex32", "complex64"])

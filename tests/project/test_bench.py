@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bench import harness, report
+from bench import blas, blas_case, blas_peers, harness, report
 from bench.__main__ import main
 from gpu_sip._cli.place import Place
 from tests import virtual_gpu
@@ -27,13 +27,29 @@ def test_on_the_gpu(tmp_path, monkeypatch):
     assert "Geometric mean" in (tmp_path / "r.md").read_text()
 
 
+@pytest.mark.parametrize("dtype_name", ["float32", "complex128"])
+@pytest.mark.parametrize("routine", blas_case.ROUTINES)
+def test_the_connector_and_its_peers(place, routine, dtype_name, monkeypatch):
+    monkeypatch.setattr(Place, "seconds_per_call", lambda self, run: 1.0)
+    monkeypatch.setattr(harness, "_SPIN_SECONDS", 0)
+    cases = list(blas_case.cases(routine, dtype_name, 1 << 18))
+    for case in {cases[0], cases[-1]}:
+        case = case._replace(batch=min(case.batch, 5))
+        row = blas.measure(case, Place(place.xp), list(blas_peers.PEERS))
+        assert len(row["contenders"]) > 1
+        assert all("seconds" in each for each in row["contenders"].values()), row
+
+
 def test_without_a_gpu(tmp_path):
-    options = ["--random", 1, "--dtypes", "complex32", "--peers", "matmul", "--mib", 1]
+    options = ["--random", 1, "--peers", "matmul", "--mib", 1]
+    options += ["--routines", "gemm_batched", "--dtypes", "complex32", "float64"]
     output = python_without_gpu("-m", "bench", *options, "--output", tmp_path / "r")
     assert "# Host timings" in output
     assert "a model of an H100, not a measurement" in output
-    (row,) = json.loads((tmp_path / "r.json").read_text())["model"]["loads"]
-    assert row["memory"] == pytest.approx(1, abs=0.01)
+    assert "Python time of gemm_batched" in output
+    product, *routines = json.loads((tmp_path / "r.json").read_text())["model"]["loads"]
+    assert product["memory"] == pytest.approx(1, abs=0.01)
+    assert [row["launches"] for row in routines] == [1, 1]
 
 
 def test_wrong_and_broken_contenders_get_no_time():
@@ -56,6 +72,8 @@ def test_wrong_and_broken_contenders_get_no_time():
 def test_losses_are_reported():
     times = {"gpu_sip": {"seconds": 2}, "peer": {"seconds": 1}, "other": {"failure": "why"}}
     row = {"case": "c", "group": "g", "batch": 1, "bytes": 100, "contenders": times}
+    row |= {"operation": "o", "aims_at_copy_speed": True, "goals": {"slow": 10}}
+    times["slow"] = {"seconds": 4}
     machine = harness.describe_machine(Place(), 1024) | {
         "is_gpu": True,
         "copy_bytes_per_second": 100,
@@ -63,3 +81,4 @@ def test_losses_are_reported():
     text = report.render(machine | {"cases": [row]})
     for loss in ("0.50x the speed of peer", "50% of the copy bandwidth", "other failed: why"):
         assert f"- c: {loss}" in text
+    assert "2.00x the speed of slow, below the goal of 10x" in text

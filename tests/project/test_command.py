@@ -23,7 +23,7 @@ def test_demo_on_the_host():
 
 
 def test_check_can_require_a_gpu():
-    assert "15 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
+    assert "47 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
     output = python_without_gpu("-m", "gpu_sip", "check", "--require-gpu", status=1)
     assert "a GPU is required" in output
 
@@ -64,3 +64,8 @@ def test_a_skip_fails_the_suite(tmp_path):
     output = python("-m", "pytest", "-p", "tests.conftest", tmp_path, status=1)
     assert "no test may be skipped" in output
     assert "GPU: VIRTUAL" in output or "GPU: REAL" in output
+
+
+def test_the_kernels_do_not_load_cublas():
+    code = "import sys, gpu_sip._ops.gemm.gpu; print(*sys.modules)"
+    assert "cupy_backends.cuda.libs.cublas" not in python("-c", code).split()

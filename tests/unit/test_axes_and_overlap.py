@@ -64,7 +64,7 @@ def test_self_overlap_and_span_are_exact(layout):
 @given(LAYOUTS, LAYOUTS, st.integers(-40, 40))
 def test_overlap_is_exact(first, second, distance):
     expected = bool(set(bytes_of(first)) & set(bytes_of(second, distance)))
-    assert overlaps(array_at(first, 2**50)(second, 2**50 + distance)) == expected
+    assert overlaps(array_at(first, 2**50), array_at(second, 2**50 + distance)) == expected
 
 
 @settings(max_examples=500)

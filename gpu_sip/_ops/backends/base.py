@@ -18,6 +18,11 @@ MAX_INT = 2**31 - 1  # of a library's sizes and increments
 Runner: TypeAlias = Callable[[Any, Any, Any, complex, complex], Any]
 
 
+def max_span(dtype: DType) -> int:
+    """Of a vector, in elements. OpenBLAS finds its far end in 32 bits, counting each part."""
+    return MAX_INT // (2 if dtype.kind == "c" else 1)
+
+
 def do_nothing(a: Any, b: Any, out: Any, alpha: complex, beta: complex) -> None:
     """The runner of an empty operation."""
 
@@ -37,9 +42,9 @@ class Memory(Protocol):
 class Session:
     """One thread's library handle, and host memory for the scalars that go by address."""
 
-    def __init__(self, handle: int, set_results_on_device: Callable[[int, bool], None]) -> None:
+    def __init__(self, handle: int, set_pointer_mode: Callable[[int, bool], None]) -> None:
         self.handle = handle
-        self._set_results_on_device = set_results_on_device
+        self._set_pointer_mode = set_pointer_mode
         self.point_to_device(False)
         slots = np.zeros((2, 1), np.complex128)
         self.alpha, self.beta = (slot.ctypes.data for slot in slots)
@@ -47,7 +52,7 @@ class Session:
 
     def point_to_device(self, on_device: bool) -> None:
         """Say where the library will find scalars, and put results."""
-        self._set_results_on_device(self.handle, on_device)
+        self._set_pointer_mode(self.handle, on_device)
         self.points_to_device = on_device
 
     def load(self, dtype: DType, alpha: complex, beta: complex) -> "Session":

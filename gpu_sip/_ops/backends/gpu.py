@@ -23,7 +23,7 @@ class GpuBackend(Backend):
         self.sessions = Sessions(self._open_session)
 
     def _open_session(self) -> Session:
-        session = Session(cublas.acquire_handle(self.device), cublas.set_results_on_device)
+        session = Session(cublas.acquire_handle(self.device), cublas.binding("setPointerMode"))
         weakref.finalize(session, cublas.release_handle, self.device, session.handle)
         return session
 

@@ -42,10 +42,7 @@ def prepare_runner(problem: Gemm, backend: Backend) -> Runner:
     many_small = problem.count >= _MIN_NUMPY_BATCH and m * n * k <= _MAX_NUMPY_TERMS
     if not problem.listed and (k == 0 or many_small):
         return _numpy_runner(problem)
-    item = library.prepare(problem.item(), backend) if k else _numpy_runner(problem.item())
-    assert item is not None
-    if problem.count == 1:
-        return item
+    item = (k and library.prepare(problem.item(), backend)) or _numpy_runner(problem.item())
     strides = [stride for (stride,) in problem.batch_axes.strides]
 
     def run(a: Any, b: Any, c: Any, alpha: complex, beta: complex) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from gpu_sip._cuda.facts import WORD_BYTES
-from gpu_sip._ops.backends.base import MAX_INT, Backend, Runner, swapped
+from gpu_sip._ops.backends.base import MAX_INT, Backend, Runner, max_span, swapped
 from gpu_sip._ops.gemm.problem import Gemm, Matrices
 
 
@@ -55,9 +55,9 @@ def _gemv(problem: Gemm, backend: Backend) -> Runner | None:
     if problem.count > 1 or y.columns > 1 or x.conjugate or not (form := form_of(matrix)):
         return None
     dtype, sessions = matrix.dtype, backend.sessions
-    increments = [each.row_stride // dtype.itemsize or 1 for each in (x, y)]
-    if max(map(abs, increments)) > MAX_INT:
+    if max(abs(v.row_stride) * v.rows for v in (x, y)) // dtype.itemsize > max_span(dtype):
         return None
+    increments = (each.row_stride // dtype.itemsize or 1 for each in (x, y))
     function = backend.routine("gemv", dtype)
     stored = matrix if form.op == "N" else matrix.transposed()
     op, lda, m, n, incx, incy = backend.constants(*form, stored.rows, stored.columns, *increments)

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 
 from gpu_sip._core.dtypes import DType
 from gpu_sip._core.operands import Layout
-from gpu_sip._ops.backends.base import MAX_INT, Backend, Runner
+from gpu_sip._ops.backends.base import Backend, Runner, max_span
 
 _PACKED_ELEMENTS = 1 << 22  # at most 64 MiB of scratch a vector
 
@@ -68,7 +68,7 @@ class Walk:
             if each == 0 or ((each or 0) < 0 and not backend.walks_backwards) or slot in copied
         ]
         a, b, out = (1 if slot in self._packed else each for slot, each in enumerate(increments))
-        longest = max(MAX_INT // max(abs(each or 1) for each in (a, b, out)), 1)
+        longest = max(max_span(dtype) // max(abs(each or 1) for each in (a, b, out)), 1)
         self._length = min(n, longest, _PACKED_ELEMENTS if self._packed else n)
         self.count = -(-n // self._length)
 

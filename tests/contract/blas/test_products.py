@@ -1,6 +1,7 @@
 """GEMV and GEMM, in each form and on each route."""
 
 import itertools
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -9,7 +10,8 @@ from hypothesis import strategies as st
 
 from gpu_sip import blas
 from tests.contract.blas.cases import ROUTES, Route, gemm, gemv, normal
-from tests.contract.blas.netlib import check
+from tests.contract.blas.netlib import Call, check
+from tests.places import Host
 
 NAN, INF = np.nan, np.inf
 FEW = [route for route in ROUTES.values() if route.batch < 10]
@@ -207,3 +209,19 @@ def test_lists_are_host_arrays():
     assert y.tolist() == [[4, 6], [0.5, 0.5]]
     blas.gemv_batched(None, "N", 2, 1, 1, [[1.0, 2.0], [3.0, 4.0]], 2, [[2.0]] * 2, 1, 0, y, 1, 2)
     assert y.tolist() == [[2, 4], [6, 8]]
+
+
+@pytest.mark.parametrize("pad", [0, 3])
+def test_large_host_calls_copy_nothing(dtype, pad):
+    for arguments in [
+        gemm(ROUTES["single"], dtype, 200, 200, 200, "CT", pads=(pad,) * 3),
+        gemm(ROUTES["few strided"], dtype, 200, 200, 200, "TC", pads=(pad,) * 3),
+        gemv(ROUTES["few listed"], dtype, 200, 200, "C", pad=pad, incx=-1),
+    ]:
+        call = Call(Host(), arguments.pop("name"), arguments)
+        call()
+        tracemalloc.start()
+        call()
+        _, peak = tracemalloc.get_traced_memory()
+        tracemalloc.stop()
+        assert peak < 200 * 200
