@@ -24,6 +24,7 @@ _STATEMENTS = {
     "dot(h, 64, x, 1, y, 1, on_gpu)": "cublas.dotc(x, y, on_gpu)",
     "dot(h, 64, x, 1, y, 1, on_host)": "cublas.dotc(x, y, on_host)",
     "dotu(h, 64, x, 1, y, 1, on_gpu)": "cublas.dotu(x, y, on_gpu)",
+    "dot(h, 64, z, 1, z, 1, double)": "cublas.dotc(z, z, double)",
     "nrm2(h, 64, x, 1)": "cublas.nrm2(x)",
     "nrm2(h, 64, x, 1, norm)": "cublas.nrm2(x, norm)",
     "axpy(h, 64, 2j, x, 1, y, 1)": "cublas.axpy(2j, x, y)",
@@ -45,6 +46,7 @@ def warm_calls() -> list[dict[str, Any]]:
     names |= {name: zeros((1000, 4, 4)) for name in "abc"} | {name: zeros(64) for name in "xy"}
     names |= {name: zeros((64, 64), order="F") for name in "AC"}
     names |= {"on_gpu": zeros(()), "on_host": np.zeros((), "F"), "norm": zeros((), dtype="f")}
+    names |= {"z": zeros(64, dtype="D"), "double": zeros((), dtype="D")}
     names["plan"] = gpu_sip.plan(gpu_sip.cgemm_batched, names["a"], names["b"], out=names["c"])
 
     rows = []
