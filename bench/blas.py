@@ -1,5 +1,6 @@
 """Measures a connector's routine and its peers on one case."""
 
+import functools
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -10,6 +11,7 @@ from gpu_sip import blas
 from gpu_sip._cli.accuracy import relative_error
 from gpu_sip._cli.place import Place
 from gpu_sip._core.operands import Array
+from gpu_sip._ops.gemm.policy import MIN_KERNEL_BATCH
 from gpu_sip._ops.gemm.problem import MAX_SIZE
 
 
@@ -28,13 +30,14 @@ def _goals(case: Case, place: Place) -> dict[str, float]:
         return {"scipy": 0.9} if case.large else {}
     if not uses_kernel(case):
         return {"cublas": 0.98} if case.large else {}
+    goals = {harness.COPY: 0.85} if case.large else {}
     if not case.routine.startswith("gemv"):
-        return {}
-    goals = {"loop": 10.0} if case.batch == LOOP_BATCH else {}
+        return goals
+    goals |= {"loop": 10.0} if case.batch == LOOP_BATCH else {}
     return goals | ({"cublas": 2, "cublas-gemv": 2} if case.large and case.m <= 16 else {})
 
 
-def measure(case: Case, place: Place, peers: Sequence[str]) -> dict[str, Any]:
+def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
     a, b = case.inputs(place.xp)
     expected, rows = case.expected(a, b), case.shapes[2][0]
 
@@ -52,7 +55,18 @@ def measure(case: Case, place: Place, peers: Sequence[str]) -> dict[str, Any]:
         "group": f"{case.routine}, {'large' if case.large else 'small'}",
         "batch": case.batch,
         "bytes": case.bytes,
-        "aims_at_copy_speed": case.large and uses_kernel(case),
         "goals": _goals(case, place),
         "contenders": harness.race(setups, error_of, case.tolerance, place),
     }
+
+
+def counted(case: Case, xp: Any) -> harness.Counted | None:
+    if not uses_kernel(case):
+        return None
+    case = case._replace(batch=1).filling(harness.COUNTED_BYTES)
+    case = case._replace(batch=max(case.batch, MIN_KERNEL_BATCH))
+    a, b = case.inputs(xp)
+    arguments = case.arguments(a, b, case.output(xp, b))
+    run = functools.partial(getattr(blas, case.routine), None, *arguments)
+    written = case.batch * case.m * case.n * case.dtype.itemsize
+    return harness.Counted(run, case.bytes, case.bytes - written)

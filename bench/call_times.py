@@ -20,6 +20,9 @@ _STATEMENTS = {
     "cgemm_batched(a, b)": "cupy.matmul(a, b)",
     "cgemm_batched(a, b, out=c)": "cupy.matmul(a, b)",
     "plan(a, b, out=c)": "cupy.matmul(a, b)",
+    "exp(a)": "cupy.matmul(a, b)",
+    "exp(a, base=2, scale=0.5, shift=1, out=c)": "cupy.matmul(a, b)",
+    "exp_plan(a, out=c)": "cupy.matmul(a, b)",
     "dot(h, 64, x, 1, y, 1)": "cublas.dotc(x, y)",
     "dot(h, 64, x, 1, y, 1, on_gpu)": "cublas.dotc(x, y, on_gpu)",
     "dot(h, 64, x, 1, y, 1, on_host)": "cublas.dotc(x, y, on_host)",
@@ -48,6 +51,7 @@ def warm_calls() -> list[dict[str, Any]]:
     names |= {"on_gpu": zeros(()), "on_host": np.zeros((), "F"), "norm": zeros((), dtype="f")}
     names |= {"z": zeros(64, dtype="D"), "double": zeros((), dtype="D")}
     names["plan"] = gpu_sip.plan(gpu_sip.cgemm_batched, names["a"], names["b"], out=names["c"])
+    names["exp_plan"] = gpu_sip.plan(gpu_sip.exp, names["a"], scale=0.5, out=names["c"])
 
     rows = []
     with virtual_gpu.trace(execute=False):

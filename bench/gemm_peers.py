@@ -4,15 +4,13 @@ A peer returns None where it cannot run. No library multiplies complex32, so the
 complex64 copies, made outside the timing; the two compiled peers read and write complex32 itself.
 """
 
-import importlib.util
 from collections.abc import Callable
-from typing import Any
 
 import numpy as np
 
 import gpu_sip
 from bench.gemm_case import Case
-from bench.harness import Run
+from bench.harness import Run, installed
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import complex32, complex128, widened
 from gpu_sip._core.operands import Array
@@ -54,10 +52,6 @@ def _op(x: Array, op: str) -> Array:
     return x if op == "N" else (x.conj() if op == "C" else x).swapaxes(1, 2)
 
 
-def _torch() -> Any:
-    return importlib.import_module("torch") if importlib.util.find_spec("torch") else None
-
-
 def cublas_strided_batched(case: Case, place: Place, a: Array, b: Array) -> Run | None:
     if not place.is_gpu:
         return None
@@ -91,7 +85,7 @@ def array_matmul(case: Case, place: Place, a: Array, b: Array) -> Run | None:
 
 
 def torch_bmm(case: Case, place: Place, a: Array, b: Array) -> Run | None:
-    if (torch := _torch()) is None:
+    if (torch := installed("torch")) is None:
         return None
     a, b = (torch.from_dlpack(_for_libraries(x)) for x in (a, b))
     out = a.new_empty((len(a), case.m, case.n))
@@ -99,7 +93,7 @@ def torch_bmm(case: Case, place: Place, a: Array, b: Array) -> Run | None:
 
 
 def torch_compiled_sum(case: Case, place: Place, a: Array, b: Array) -> Run | None:
-    if (torch := _torch()) is None or case.m * case.n * case.k > _MAX_COMPILED_VOLUME:
+    if (torch := installed("torch")) is None or case.m * case.n * case.k > _MAX_COMPILED_VOLUME:
         return None
     real = np.dtype(f"f{case.dtype.itemsize // 2}")
     a, b = (torch.from_dlpack(x.view(real).reshape(*x.shape, 2)) for x in (a, b))

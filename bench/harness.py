@@ -2,21 +2,80 @@
 
 import datetime
 import functools
+import importlib.util
 import os
 import platform
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
+import gpu_sip
 from gpu_sip._cli.place import Place
 from gpu_sip._config import versions
+from gpu_sip._core.dtypes import DType
 from gpu_sip._core.operands import Array
 
 Run: TypeAlias = Callable[[], Array]
 
 OURS, OURS_PLANNED = "gpu_sip", "gpu_sip.plan"
+COPY = "a copy"  # among a case's goals: the share of the copy bandwidth
+COUNTED_BYTES = 1 << 19  # a working set of some tens of blocks, for the model
 # NumPy and SciPy each bring an OpenBLAS, whose idle threads spin this long on the other's cores.
 _SPIN_SECONDS = 0.15
+
+
+class Counted(NamedTuple):
+    """A call for the model to count, with the bytes that it must move, and must read."""
+
+    run: Callable[[], object]
+    job_bytes: int
+    read_bytes: int
+
+
+def installed(module: str) -> Any:
+    return importlib.import_module(module) if importlib.util.find_spec(module) else None
+
+
+def named_dtype(name: str) -> DType:
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")
+    return np.dtype(name)
+
+
+def to_torch(array: Array) -> Array:
+    """Without a copy. NumPy cannot export bfloat16."""
+    torch = installed("torch")
+    if array.dtype.name == "bfloat16":
+        return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_dlpack(array)
+
+
+def from_torch(result: Array, place: Place) -> Array:
+    """An array of `place`, for any contender's result."""
+    if not hasattr(result, "is_cuda"):
+        return result
+    return place.xp.from_dlpack(result.float() if "bfloat16" in str(result.dtype) else result)
+
+
+def our_setups(
+    function: Callable[..., Array],
+    inputs: tuple[Array, ...],
+    options: Mapping[str, Any],
+    new_out: Callable[[], Array],
+) -> dict[str, Callable[[], Run | None]]:
+    """An array function, called plainly and through a plan."""
+
+    def planned() -> Run:
+        out = new_out()
+        plan = gpu_sip.plan(function, *inputs, **options, out=out)
+        return functools.partial(plan, *inputs, out=out)
+
+    return {
+        OURS: lambda: functools.partial(function, *inputs, **options, out=new_out()),
+        OURS_PLANNED: planned,
+    }
 
 
 def describe_machine(place: Place, working_set: int) -> dict[str, Any]:

@@ -1,24 +1,21 @@
 """What can be known of the kernels without a GPU: their loads, and the Python time of a call."""
 
-import functools
 import json
+import pickle
 import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import gpu_sip
-from bench import blas_case, gemm_case
+from bench import blas_case
+from bench.operations import MODULES
 from gpu_sip._cuda.facts import (
     INSTRUCTIONS_PER_BYTE,
     LINE_BYTES,
     SECTOR_BYTES,
     WAVEFRONTS_PER_BYTE,
 )
-from gpu_sip._ops.gemm.policy import MIN_KERNEL_BATCH
-
-_WORKING_SET = 1 << 19  # some tens of blocks
 
 
 class Loads(NamedTuple):
@@ -45,40 +42,28 @@ def loads(launches: Sequence[Any], job_bytes: int) -> Loads:
     )
 
 
-def run_on_virtual_gpu(
-    products: Sequence[gemm_case.Case], routines: Sequence[blas_case.Case]
-) -> dict[str, Any]:
+def run_on_virtual_gpu(cases: Sequence[Any]) -> dict[str, Any]:
     """In a new process, since the virtual GPU must be in place before CuPy is imported."""
     done = subprocess.run(
         [sys.executable, "-m", "tests.virtual_gpu", "-m", "bench.model"],
-        input=json.dumps([products, routines]),
+        input=pickle.dumps(cases),
         cwd=Path(__file__).parent.parent,
         capture_output=True,
-        text=True,
     )
     if done.returncode:
-        return {"failure": done.stderr.strip().rpartition("\n")[2]}
+        return {"failure": done.stderr.decode().strip().rpartition("\n")[2]}
     return dict(json.loads(done.stdout))
 
 
-def count(case: gemm_case.Case | blas_case.Case) -> dict[str, Any]:
-    """One case's loads and occupancy. The virtual GPU must be installed."""
+def count(case: Any) -> dict[str, Any]:
+    """One case's loads and occupancy, if it has any. The virtual GPU must be installed."""
     import cupy
 
     from tests import virtual_gpu
 
-    if isinstance(case, gemm_case.Case):
-        a, b, _ = case.arrays(cupy, _WORKING_SET)
-        run = functools.partial(gpu_sip.cgemm_batched, a, b, **case.options)
-        job_bytes, read_bytes = len(a) * case.item_bytes, a.nbytes + b.nbytes
-    else:
-        case = case._replace(batch=1).filling(_WORKING_SET)
-        case = case._replace(batch=max(case.batch, MIN_KERNEL_BATCH))
-        a, b = case.inputs(cupy)
-        arguments = case.arguments(a, b, case.output(cupy, b))
-        run = functools.partial(getattr(gpu_sip.blas, case.routine), None, *arguments)
-        job_bytes = case.bytes
-        read_bytes = job_bytes - case.batch * case.m * case.n * case.dtype.itemsize
+    if (call := MODULES[type(case)].counted(case, cupy)) is None:
+        return {}
+    run, job_bytes, read_bytes = call
     with virtual_gpu.trace() as events:
         run()
     launch = events.launches[0]
@@ -98,11 +83,10 @@ def count(case: gemm_case.Case | blas_case.Case) -> dict[str, Any]:
 def _main() -> None:
     from bench import call_times
 
-    products, routines = json.load(sys.stdin)
-    cases = [gemm_case.Case(*each) for each in products], [blas_case.Case(*x) for x in routines]
-    results = {"loads": [*map(count, cases[0]), *map(count, cases[1])]}
-    results["calls"] = call_times.warm_calls()
-    results["pointer_batches"] = list(call_times.pointer_batches()) if routines else []
+    cases = pickle.load(sys.stdin.buffer)
+    results = {"loads": list(filter(None, map(count, cases))), "calls": call_times.warm_calls()}
+    has_routines = any(isinstance(case, blas_case.Case) for case in cases)
+    results["pointer_batches"] = list(call_times.pointer_batches()) if has_routines else []
     json.dump(results, sys.stdout)
 
 

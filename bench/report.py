@@ -6,9 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from bench.harness import OURS, OURS_PLANNED
-
-_BANDWIDTH_GOAL = 0.85
+from bench.harness import COPY, OURS, OURS_PLANNED
 
 
 def render(results: Mapping[str, Any]) -> str:
@@ -52,7 +50,7 @@ def _timings(results: Mapping[str, Any]) -> list[str]:
         if OURS in seconds:
             of_copy = row["bytes"] / seconds[OURS] / results["copy_bytes_per_second"]
             share = f"{of_copy:.0%}"
-            if results["is_gpu"] and row["aims_at_copy_speed"] and of_copy < _BANDWIDTH_GOAL:
+            if of_copy < row["goals"].get(COPY, 0):
                 losses.append(f"- {case}: {share} of the copy bandwidth")
             if peers := [
                 (t, name) for name, t in seconds.items() if name not in (OURS, OURS_PLANNED)

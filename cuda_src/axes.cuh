@@ -28,8 +28,25 @@ struct Axes {
     u64 size;
     Axis axis[RANK];
 
+    __device__ i64 offset(Index index, const Strides<RANK>& strides) const {
+        const i64 bytes = take_inner_axes(index, strides);
+        return bytes + i64(index) * strides.bytes[RANK - 1];
+    }
+
     template <bool LISTED, class Byte>
     __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& strides) const {
+        if constexpr (LISTED) {
+            const i64 bytes = take_inner_axes(index, strides);
+            const u64 item = __ldg(reinterpret_cast<const u64*>(array) + index);
+            return static_cast<Byte*>(__cvta_global_to_generic(item)) + bytes;
+        } else {
+            return array + offset(index, strides);
+        }
+    }
+
+private:
+    // The offset along all but the slowest axis, whose index is left in `index`.
+    __device__ i64 take_inner_axes(Index& index, const Strides<RANK>& strides) const {
         i64 bytes = 0;
 #pragma unroll
         for (int i = 0; i < RANK - 1; ++i) {
@@ -38,11 +55,6 @@ struct Axes {
             bytes += i64(index - outer * Index(axis[i].extent)) * strides.bytes[i];
             index = outer;
         }
-        if constexpr (LISTED) {
-            const u64 item = __ldg(reinterpret_cast<const u64*>(array) + index);
-            return static_cast<Byte*>(__cvta_global_to_generic(item)) + bytes;
-        } else {
-            return array + (bytes + i64(index) * strides.bytes[RANK - 1]);
-        }
+        return bytes;
     }
 };

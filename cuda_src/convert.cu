@@ -1,6 +1,5 @@
 // Elementwise operations that move data: `astype`, packing copies, and beta * C for an empty
-// product. An operation's members are its run-time parameters, in the order that the host packs
-// them.
+// product.
 
 #include "elementwise.cuh"
 #include "numbers.cuh"

@@ -1,11 +1,7 @@
 // out[i] = operation(in[i]) over any layout: the traversal under every elementwise kernel.
 //
-// A block owns THREADS * UNROLL consecutive vectors of WIDTH elements. A thread owns UNROLL of
-// them, THREADS apart, and loads them all before it computes. `in` may be `out` itself.
-//
-// The host chooses WIDTH > 1 only if both arrays are contiguous along the first axis and, where
-// there are more axes, every row is a whole number of vectors. Alignment is found here, at run
-// time, so one compiled kernel serves every address.
+// An operation is a struct with `apply<Out>(x)`. Its members are its run-time parameters, in the
+// order that the host packs them. gpu_sip/_ops/elementwise.py chooses between the two walks.
 #pragma once
 
 #include "axes.cuh"
@@ -16,13 +12,17 @@ struct Pointers {
     char* out;
 };
 
-// All that changes from call to call. As a base class, an operation without members takes no room.
-template <class Operation>
-struct Arrays : Pointers, Operation {};
-
+// The walk in the order of the output's memory.
+//
+// A block owns THREADS * UNROLL consecutive vectors of WIDTH elements. A thread owns UNROLL of
+// them, THREADS apart, and loads them all before it computes. `in` may be `out` itself.
+//
+// The host chooses WIDTH > 1 only if both arrays are contiguous along the first axis and, where
+// there are more axes, every row is a whole number of vectors. Alignment is found here, at run
+// time, so one compiled kernel serves every address.
 template <class In, class Out, class Index, int RANK, int WIDTH, int THREADS, int UNROLL,
           bool IN_LISTED, bool OUT_LISTED>
-struct Traversal {
+struct LinearWalk {
     static_assert(WIDTH * sizeof(In) <= WORD_BYTES && WIDTH * sizeof(Out) <= WORD_BYTES);
     static_assert(WIDTH == 1 || !(IN_LISTED || OUT_LISTED), "a table says nothing of alignment");
     static_assert(THREADS * sizeof(Out) >= LINE_BYTES, "one pass must cover the head");
@@ -34,27 +34,42 @@ struct Traversal {
     static constexpr bool FLAT = RANK == 1 && WIDTH > 1;
 
     template <class Operation>
-    __device__ void run(const Arrays<Operation>& arrays) const {
+    __device__ void run(Pointers arrays, const Operation& operation) const {
         const char *in = arrays.in, *out = arrays.out;
         const Index size = axes.size;
-        const Index first = Index(blockIdx.x) * (THREADS * UNROLL * WIDTH);
         // A flat body starts on a cache line of the output, so that warps write whole sectors.
         const Index head = FLAT ? min(Index(bytes_until<LINE_BYTES>(out) / sizeof(Out)), size) : 0;
+        const Index begin = head + Index(blockIdx.x) * (THREADS * UNROLL * WIDTH);
+        const Index end = size - (size - head) % WIDTH;
 
         if (WIDTH == 1 || (misalignment<WIDTH * sizeof(In)>(in + head * sizeof(In)) == 0 &&
                            misalignment<WIDTH * sizeof(Out)>(out + head * sizeof(Out)) == 0)) {
-            const Index body_end = size - (size - head) % WIDTH;
-            apply<WIDTH, UNROLL>(arrays, head + first, body_end);
-            if (FLAT && blockIdx.x == 0) {
-                apply<1, 1>(arrays, 0, head);
-                apply<1, 1>(arrays, body_end, size);
-            }
+            apply<WIDTH, UNROLL>(arrays, operation, begin, end);
+        } else if (begin + THREADS * UNROLL * WIDTH <= end) {
+            apply_misaligned(arrays, operation, begin, Unbounded{});
         } else {
-            apply<1, UNROLL * WIDTH>(arrays, first, size);
+            apply_misaligned(arrays, operation, begin, end);
+        }
+        if (FLAT && blockIdx.x == 0) {
+            apply<1, 1>(arrays, operation, 0, head);
+            apply<1, 1>(arrays, operation, end, size);
         }
     }
 
 private:
+    struct Unbounded {
+        __device__ friend bool operator<(Index, Unbounded) { return true; }
+    };
+
+    // In rounds: all at once, single elements would take registers from the usual case.
+    template <class Operation, class End>
+    __device__ void apply_misaligned(Pointers arrays, const Operation& operation, Index begin,
+                                     End end) const {
+#pragma unroll 1
+        for (int done = 0; done < UNROLL * WIDTH; done += 2 * UNROLL)
+            apply<1, 2 * UNROLL>(arrays, operation, begin + done * THREADS, end);
+    }
+
     template <class T, bool LISTED, class Byte>
     __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& strides) const {
         return FLAT ? array + i64(index) * i64(sizeof(T))
@@ -62,8 +77,8 @@ private:
     }
 
     // THREADS * COUNT vectors of N elements from `begin`, stopping at `end`.
-    template <int N, int COUNT, class Operation>
-    __device__ void apply(const Arrays<Operation>& arrays, Index begin, Index end) const {
+    template <int N, int COUNT, class Operation, class End>
+    __device__ void apply(Pointers arrays, const Operation& operation, Index begin, End end) const {
         begin += threadIdx.x * N;
         Vector<In, N> values[COUNT];
 #pragma unroll
@@ -76,23 +91,113 @@ private:
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
             const Index index = begin + i * THREADS * N;
-            if (index >= end) break;
+            if (!(index < end)) break;
             Vector<Out, N> results;
 #pragma unroll
-            for (int j = 0; j < N; ++j) results.at[j] = arrays.template apply<Out>(values[i].at[j]);
+            for (int j = 0; j < N; ++j)
+                results.at[j] = operation.template apply<Out>(values[i].at[j]);
             store(address<Out, OUT_LISTED>(arrays.out, index, out_strides), results);
         }
     }
 };
 
-template <class AnyTraversal, class Operation>
-struct Elementwise {
-    Arrays<Operation> arrays;
-    AnyTraversal traversal;
+// The walk for arrays whose fastest axes differ, so that no one order coalesces both.
+//
+// A block owns a tile of SIDE x SIDE elements of those two axes. It reads the tile along the
+// input's fastest axis into shared memory, and writes it along the output's.
+template <class In, class Out, class Index, int RANK, int SIDE, int THREADS>
+struct TransposingWalk {
+    static_assert(THREADS % SIDE == 0 && SIDE * SIDE % THREADS == 0);
+
+    struct Side {
+        i64 extent, in_stride, out_stride;
+        Strides<RANK> start;  // gives the index along this axis at which a tile starts
+    };
+
+    Axes<Index, RANK> tiles;
+    Strides<RANK> in_strides, out_strides;
+    Side read, written;  // the input's fastest axis, and the output's
+
+    static constexpr int BLOCK_THREADS = THREADS;
+
+    template <class Operation>
+    __device__ void run(Pointers arrays, const Operation& operation) const {
+        const int to_read = inside(read), to_write = inside(written);
+        if (to_read == SIDE && to_write == SIDE)
+            apply(arrays, operation, [](u32, u32) { return true; });
+        else
+            apply(arrays, operation, [=](u32 r, u32 w) { return r < to_read && w < to_write; });
+    }
+
+private:
+    static constexpr int LINES = THREADS / SIDE;  // that the block covers at once
+    static constexpr int COUNT = SIDE / LINES;
+    static constexpr int PITCH = SIDE + ceil_div(4, sizeof(In));  // an odd number of banks
+
+    __device__ int inside(const Side& side) const {
+        return min(i64(SIDE), side.extent - tiles.offset(blockIdx.x, side.start));
+    }
+
+    __device__ static auto& tile() {
+        __shared__ In elements[SIDE][PITCH];
+        return elements;
+    }
+
+    template <class Operation, class Exists>
+    __device__ void apply(Pointers arrays, const Operation& operation, Exists exists) const {
+        const u32 lane = threadIdx.x % SIDE, line = threadIdx.x / SIDE;
+        const char* in = arrays.in + tiles.offset(blockIdx.x, in_strides) + lane * read.in_stride +
+                         line * written.in_stride;
+        In values[COUNT];
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i, in += LINES * written.in_stride)
+            values[i] = exists(lane, line + i * LINES) ? load<In>(in) : In{};
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i) tile()[line + i * LINES][lane] = values[i];
+        __syncthreads();
+
+        char* out = arrays.out + tiles.offset(blockIdx.x, out_strides) + lane * written.out_stride +
+                    line * read.out_stride;
+#pragma unroll
+        for (int i = 0; i < COUNT; ++i, out += LINES * read.out_stride) {
+            if (!exists(line + i * LINES, lane)) break;
+            store(out, operation.template apply<Out>(tile()[lane][line + i * LINES]));
+        }
+    }
 };
 
-template <class AnyTraversal, class Operation>
-__global__ void __launch_bounds__(AnyTraversal::BLOCK_THREADS)
-    elementwise(const Elementwise<AnyTraversal, Operation> job) {
-    job.traversal.run(job.arrays);
+// Two operations in one kernel, so that the values of a call's parameters may choose between them.
+template <class Shortcut, class General>
+struct Either {
+    Shortcut shortcut;
+    General general;
+};
+
+template <class Walk, class Operation>
+__device__ void traverse(const Walk& walk, Pointers arrays, const Operation& operation) {
+    walk.run(arrays, operation);
+}
+
+template <class Walk, class Shortcut, class General>
+__device__ void traverse(const Walk& walk, Pointers arrays, const Either<Shortcut, General>& both) {
+    if (both.shortcut.holds())
+        walk.run(arrays, both.shortcut);
+    else
+        walk.run(arrays, both.general);
+}
+
+// All that changes from call to call. As a base class, an operation without members takes no room.
+template <class Operation>
+struct Call : Pointers, Operation {};
+
+template <class Walk, class Operation>
+struct Elementwise {
+    Call<Operation> call;
+    Walk walk;
+};
+
+template <class Walk, class Operation>
+__global__ void __launch_bounds__(Walk::BLOCK_THREADS)
+    elementwise(const Elementwise<Walk, Operation> job) {
+    traverse(job.walk, job.call, static_cast<const Operation&>(job.call));
 }

@@ -15,6 +15,10 @@ struct Half {
     u16 bits;
 };
 
+struct BFloat16 {
+    u16 bits;  // the high half of a float's
+};
+
 struct ComplexHalf {
     u32 bits;  // real part in the low half
 };
@@ -23,6 +27,17 @@ struct ComplexHalf {
 struct Scalar {
     double re, im;
 };
+
+// The unevaluated sum of two numbers, which has twice their precision.
+template <class Real>
+struct TwoPart {
+    Real high, low;
+};
+
+template <class A, class B>
+constexpr bool same_type = false;
+template <class A>
+constexpr bool same_type<A, A> = true;
 
 template <class T>
 __device__ T widen(T x) {
@@ -34,6 +49,8 @@ __device__ inline float widen(Half x) {
     asm("cvt.f32.f16 %0, %1;" : "=f"(wide) : "h"(x.bits));
     return wide;
 }
+
+__device__ inline float widen(BFloat16 x) { return __uint_as_float(u32(x.bits) << 16); }
 
 __device__ inline Complex<float> widen(ComplexHalf x) {
     Half re, im;
@@ -61,6 +78,17 @@ __device__ Half to_half(Real x) {
 template <class From, class Real>
 __device__ void assign_parts(Real& target, From re, From) {
     target = Real(re);
+}
+
+__device__ inline void assign_parts(Half& target, float re, float) { target = to_half(re); }
+
+__device__ inline void assign_parts(BFloat16& target, float re, float) {
+#if __CUDA_ARCH__ >= 800
+    asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(target.bits) : "f"(re));
+#else
+    const u32 bits = __float_as_uint(re);
+    target.bits = isnan(re) ? 0x7FFF : (bits + 0x7FFF + (bits >> 16 & 1)) >> 16;
+#endif
 }
 
 template <class From, class To>
@@ -117,6 +145,22 @@ __device__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
 template <class Real>
 __device__ Complex<Real> operator*(Complex<Real> a, Complex<Real> b) {
     return {fma(-a.im, b.im, a.re * b.re), fma(a.im, b.re, a.re * b.im)};
+}
+
+template <class Real>
+__device__ Complex<Real> operator*(Real a, Complex<Real> b) {
+    return {a * b.re, a * b.im};
+}
+
+// The intrinsics keep the compiler from fusing away the very roundings that these measure.
+__device__ inline TwoPart<double> exact_product(double a, double b) {
+    const double product = __dmul_rn(a, b);
+    return {product, fma(a, b, -product)};
+}
+
+__device__ inline TwoPart<double> exact_sum(double a, double b) {
+    const double sum = __dadd_rn(a, b), from_b = sum - a;
+    return {sum, (a - (sum - from_b)) + (b - from_b)};
 }
 
 template <class Real>

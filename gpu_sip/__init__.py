@@ -7,6 +7,7 @@ from gpu_sip._core.dtypes import complex32
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.plan import Plan, plan
 from gpu_sip._ops.convert.api import astype
+from gpu_sip._ops.exp.api import exp
 from gpu_sip._ops.gemm.api import cgemm_batched
 from gpu_sip._version import __version__
 
@@ -21,6 +22,7 @@ __all__ = [
     "cgemm_batched",
     "clear_cache",
     "complex32",
+    "exp",
     "plan",
     "show_config",
 ]

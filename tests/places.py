@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from tests import virtual_gpu
+
 
 def owner(array):
     """The array that owns the memory of a view."""
@@ -14,6 +16,7 @@ def owner(array):
 class Host:
     xp = np
     route = "host"
+    is_virtual = False
 
     def put(self, *arrays):
         """Copies in this place, with the same strides, offsets and overlaps as the originals."""
@@ -40,7 +43,7 @@ class Gpu(Host):
     def __init__(self):
         import cupy
 
-        self.xp = cupy
+        self.xp, self.is_virtual = cupy, virtual_gpu.installed()
 
     def view(self, buffer, offset, like):
         return self.xp.ndarray(like.shape, like.dtype, buffer.data + offset, like.strides)

@@ -9,6 +9,7 @@ from gpu_sip._ops.convert.api import astype
 # Of the largest error over the largest value, for normal random inputs and k up to 32.
 TOLERANCES = {complex32: 1e-3, complex64: 2e-6, complex128: 4e-15}
 TOLERANCES |= {real_of(dtype): TOLERANCES[dtype] for dtype in (complex64, complex128)}
+TOLERANCES[np.dtype(np.float16)] = TOLERANCES[complex32]
 
 
 def random_complex(generator: np.random.Generator, shape: tuple[int, ...], dtype: DType) -> Array:

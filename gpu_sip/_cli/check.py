@@ -1,4 +1,4 @@
-"""`gpu-sip check`: one product for each way in which the kernel can work, then the connector."""
+"""`gpu-sip check`: one call for each way in which a kernel can work, and the connector."""
 
 import itertools
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ import numpy as np
 
 from gpu_sip._cli.accuracy import TOLERANCES, exact_op, random_complex, relative_error
 from gpu_sip._cli.check_blas import connector_errors
+from gpu_sip._cli.check_exp import exp_errors
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import COMPLEX, DType, name_of
 from gpu_sip._ops.convert.api import astype
@@ -25,7 +26,8 @@ _CASES = (  # m, n, k, trans_a, trans_b, beta, step between the items of a
 
 def check(place: Place) -> bool:
     outcomes = []
-    for label, dtype, error in itertools.chain(_products(place), connector_errors(place)):
+    parts = (_products(place), exp_errors(place), connector_errors(place))
+    for label, dtype, error in itertools.chain(*parts):
         outcomes.append(error <= TOLERANCES[dtype])
         verdict = "ok" if outcomes[-1] else "WRONG"
         print(f"{name_of(dtype):<11}{label:<27} error {error:.1e}  {verdict}")

@@ -28,6 +28,24 @@ def widened(dtype: DType) -> DType:
     return complex64 if dtype == complex32 else dtype
 
 
+def computed_in(name: str, dtype: DType) -> DType:
+    """The precision and kind in which `exp` and the transforms take the argument `name`."""
+    if dtype.isnative and dtype.kind in "biu":
+        return float64
+    if name_of(dtype) in ("float16", "bfloat16"):
+        return float32
+    if dtype not in BLAS_LETTERS:
+        raise TypeError(
+            f"{name} is {name_of(dtype)}, but must hold integers, float16, bfloat16, float32, "
+            "float64, complex64 or complex128; convert it with astype"
+        )
+    return dtype
+
+
+def complex_of(dtype: DType) -> DType:
+    return np.dtype(dtype.char.upper())
+
+
 def real_of(dtype: DType) -> DType:
     """The type of each part."""
     return np.dtype(dtype.char.lower())

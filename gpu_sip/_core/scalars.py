@@ -25,3 +25,9 @@ def as_scalar(argument: str, value: object) -> complex:
         raise ArgumentError(
             argument, f"{argument} is too large for a float; pass a value below 1.8e308"
         ) from None
+
+
+def is_complex(value: object) -> bool:
+    """By its type, as in NumPy: `1 + 0j` is complex."""
+    kind = type(value)
+    return kind is not float and kind is not int and (kind is complex or np.iscomplexobj(value))  # type: ignore[arg-type]

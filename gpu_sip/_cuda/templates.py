@@ -6,17 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from gpu_sip._core.axes import Axes
-from gpu_sip._core.dtypes import DType, complex32, complex64, complex128
+from gpu_sip._core.dtypes import DType, name_of
 
-TYPE_NAMES: dict[DType, str] = {
-    complex32: "ComplexHalf",
-    complex64: "Complex<float>",
-    complex128: "Complex<double>",
-    np.dtype(np.float16): "Half",
-    np.dtype(np.float32): "float",
-    np.dtype(np.float64): "double",
-    np.dtype(np.bool_): "bool",
-    **{np.dtype(f"{kind}{size}"): f"{kind}{8 * size}" for kind in "iu" for size in (1, 2, 4, 8)},
+# By name, since the bfloat16 dtype exists only once the caller has imported ml_dtypes.
+TYPE_NAMES = {
+    "complex32": "ComplexHalf",
+    "complex64": "Complex<float>",
+    "complex128": "Complex<double>",
+    "float16": "Half",
+    "bfloat16": "BFloat16",
+    "float32": "float",
+    "float64": "double",
+    "bool": "bool",
+    **{f"{kind}{bits}": f"{kind[0]}{bits}" for kind in ("int", "uint") for bits in (8, 16, 32, 64)},
 }
 
 
@@ -24,7 +26,7 @@ TYPE_NAMES: dict[DType, str] = {
 class Launch:
     """A kernel, and all of its launch that is the same on every call.
 
-    The kernel takes one struct: its pointers, its scalars as doubles, then `constants`.
+    The kernel takes one struct: its pointers, its scalars, then `constants`.
     """
 
     source: str  # a file in cuda_src/
@@ -33,6 +35,7 @@ class Launch:
     threads: int
     shared_bytes: int
     constants: bytes
+    float_scalars: int = 0  # how many of the first scalars are floats; the rest are doubles
 
 
 def instance(template: str, *arguments: str | int | DType) -> str:
@@ -42,7 +45,7 @@ def instance(template: str, *arguments: str | int | DType) -> str:
 
 def _spelt(argument: str | int | DType) -> str:
     if isinstance(argument, np.dtype):
-        return TYPE_NAMES[argument]
+        return TYPE_NAMES[name_of(argument)]
     return str(argument).lower() if isinstance(argument, bool) else str(argument)
 
 

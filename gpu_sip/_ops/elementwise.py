@@ -1,8 +1,12 @@
 """The policy of cuda_src/elementwise.cuh: how to walk an input and a result of one shape."""
 
+import math
+import operator
+from typing import NamedTuple
+
 from gpu_sip._core.axes import Axes, collapse
 from gpu_sip._core.operands import Layout
-from gpu_sip._cuda.facts import WORD_BYTES, ceil_div
+from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div
 from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes, pack_strides
 
 # Not timed: enough loads in flight for an H100 even at 4 bytes each.
@@ -10,8 +14,19 @@ _THREADS = 256
 _UNROLL = 4
 
 
+class _Walk(NamedTuple):
+    name: str
+    blocks: int
+    constants: bytes
+
+
 def elementwise_launch(
-    source: str, operation: str, x: Layout, out: Layout, listed: tuple[bool, bool] = (False, False)
+    source: str,
+    operation: str,
+    x: Layout,
+    out: Layout,
+    listed: tuple[bool, bool] = (False, False),
+    float_scalars: int = 0,
 ) -> Launch | None:
     """A launch of `out = operation(x)`, where `operation` is a struct in the file `source`.
 
@@ -20,21 +35,45 @@ def elementwise_launch(
     """
     if out.size == 0:
         return None
+    sizes = (x.dtype.itemsize, out.dtype.itemsize)
     if any(listed):
-        axes, width = _with_first_axis_slowest(x, out), 1
+        walk = _linear_walk(_with_first_axis_slowest(x, out), x, out, 1, listed)
     else:
         axes = collapse(out.shape, (x.strides, out.strides))
-        width = _vector_width(axes, (x.dtype.itemsize, out.dtype.itemsize))
+        walk = _transposing_walk(axes, x, out) or _linear_walk(
+            axes, x, out, _vector_width(axes, sizes), listed
+        )
+    name = instance("elementwise", walk.name, operation)
+    return Launch(source, name, walk.blocks, _THREADS, 0, walk.constants, float_scalars)
+
+
+def _linear_walk(
+    axes: Axes, x: Layout, out: Layout, width: int, listed: tuple[bool, bool]
+) -> _Walk:
     types = (x.dtype, out.dtype, index_type(axes))
-    traversal = instance("Traversal", *types, axes.rank, width, _THREADS, _UNROLL, *listed)
-    return Launch(
-        source=source,
-        name=instance("elementwise", traversal, operation),
-        blocks=ceil_div(axes.size, _THREADS * _UNROLL * width),
-        threads=_THREADS,
-        shared_bytes=0,
-        constants=pack_axes(axes) + b"".join(pack_strides(*each) for each in axes.strides),
+    return _Walk(
+        instance("LinearWalk", *types, axes.rank, width, _THREADS, _UNROLL, *listed),
+        ceil_div(axes.size, _THREADS * _UNROLL * width),
+        pack_axes(axes) + pack_strides(*axes.strides[0], *axes.strides[1]),
     )
+
+
+def _transposing_walk(axes: Axes, x: Layout, out: Layout) -> _Walk | None:
+    """None if the arrays have one fastest axis, or if either's is too short to fill tiles."""
+    read = min(range(axes.rank), key=lambda axis: abs(axes.strides[0][axis]) or math.inf)
+    if read == 0 or not axes.strides[0][0] or min(axes.extents[0], axes.extents[read]) < WARP:
+        return None
+    side = 2 * WARP if x.dtype.itemsize <= 4 else WARP
+    steps = [side if axis in (0, read) else 1 for axis in range(axes.rank)]
+    starts = [[side * (axis == tiled) for axis in range(axes.rank)] for tiled in (read, 0)]
+    strides = [list(map(operator.mul, steps, each)) for each in axes.strides]
+    tiles = collapse(list(map(ceil_div, axes.extents, steps)), (*starts, *strides))
+    constants = pack_axes(tiles) + pack_strides(*tiles.strides[2], *tiles.strides[3])
+    for axis, start in zip((read, 0), tiles.strides, strict=False):
+        constants += pack_strides(axes.extents[axis], *(s[axis] for s in axes.strides), *start)
+    types = (x.dtype, out.dtype, index_type(tiles))
+    name = instance("TransposingWalk", *types, tiles.rank, side, _THREADS)
+    return _Walk(name, tiles.size, constants)
 
 
 def _with_first_axis_slowest(x: Layout, out: Layout) -> Axes:

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import gpu_sip
+from tests.exp_reference import BFLOAT16
 from tests.reference import C32, C64, C128, DTYPES, REAL, exact, make, normal
 from tests.strategies import laid_out
 
@@ -60,7 +61,7 @@ def test_single_precision_subnormals_survive(place):
 
 
 @pytest.mark.parametrize(
-    "source", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8"]
+    "source", ["?", "i1", "u1", "i2", "u2", "i4", "u4", "i8", "u8", "f2", "f4", "f8", BFLOAT16]
 )
 def test_real_sources(place, dtype, source):
     check(

@@ -75,6 +75,18 @@ def test_astype_beyond_31_bits():
     assert place.get(result[-1, -3:]).tobytes() == x[-3:].tobytes()
 
 
+@pytest.mark.gpu
+@pytest.mark.parametrize("size", [2**31 - 1, 2**32 + 5])
+def test_exp_beyond_31_bits(size):
+    place = Gpu()
+    x = huge(place, size, dtype="e")
+    for end in ENDS:
+        x[end] = place.put(np.array([1, 2, 3], "e"))
+    with end_blocks_only():
+        gpu_sip.exp(x, base=2, out=x)
+    assert [place.get(x[end]).tolist() for end in ENDS] == [[2, 4, 8]] * 2
+
+
 @pytest.mark.parametrize(("n", "step"), [(2, 2**31 + 5), (3, 2**30 + 5)])
 def test_level_1_with_increments_beyond_31_bits(place, n, step):
     x, values = huge(place, (n - 1) * step + 1, dtype="f"), np.array([3, 4, 12][:n], "f")

@@ -1,24 +1,20 @@
 """Every architecture gets a configuration that fits it, and compiles without spills."""
 
 import dataclasses
-import io
 import itertools
-import re
 
 import numpy as np
 import pytest
 
 from gpu_sip._core.operands import dense_layout
-from gpu_sip._cuda.compiler import compile_kernel
-from gpu_sip._cuda.facts import DeviceFacts
 from gpu_sip._ops.gemm.policy import configure
 from gpu_sip._ops.gemm.problem import Op, lower
+from tests.gpu.kernels import LIKE, facts_of, registers_without_spills
 from tests.reference import C32, C64, stored_shape
 from tests.reference import DTYPES as COMPLEX
 from tests.virtual_gpu.devices import MODELS
 
 DTYPES = COMPLEX | {name: np.dtype(name) for name in ("float32", "float64")}
-LIKE = {75: 75, 80: 80, 86: 86, 89: 86, 90: 90, 100: 90, 120: 120}  # the model with its limits
 
 
 def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=False, listed=False):
@@ -35,11 +31,7 @@ def launch_for(arch, dtype, m, n, k, ops="NN", reads_c=False, pad=0, fortran=Fal
     problem = lower(a, Op[ops[0]], b, Op[ops[1]], c, reads_c)
     problem = dataclasses.replace(problem, listed=listed)
     problem = problem if problem.c.row_major else problem.transposed()
-    gpu = MODELS[LIKE[arch]]
-    facts = DeviceFacts(
-        arch, gpu.shared_per_sm, gpu.reserved_shared, gpu.threads_per_sm, gpu.blocks_per_sm
-    )
-    return configure(problem, facts).launch(problem)
+    return configure(problem, facts_of(arch)).launch(problem)
 
 
 @pytest.mark.parametrize("arch", MODELS)
@@ -67,8 +59,4 @@ def test_shared_memory_fits(arch, name):
     ids=str,
 )
 def test_no_spills_and_no_warnings(arch, name, case):
-    launch, report = launch_for(arch, DTYPES[name], *case), io.StringIO()
-    compile_kernel(launch.source, launch.name, arch, report)
-    assert re.search(r"\s0 bytes stack frame, 0 bytes spill stores", report.getvalue())
-    assert "warning" not in report.getvalue()
-    assert int(re.search(r"Used (\d+) registers", report.getvalue())[1]) <= 192
+    assert registers_without_spills(launch_for(arch, DTYPES[name], *case), arch) <= 192

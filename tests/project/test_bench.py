@@ -4,11 +4,17 @@ import json
 
 import pytest
 
-from bench import blas, blas_case, blas_peers, harness, report
+from bench import blas, blas_case, blas_peers, exp, harness, report
 from bench.__main__ import main
 from gpu_sip._cli.place import Place
 from tests import virtual_gpu
 from tests.project.commands import python_without_gpu
+
+
+@pytest.fixture
+def untimed(monkeypatch):
+    monkeypatch.setattr(Place, "seconds_per_call", lambda self, run: 1.0)
+    monkeypatch.setattr(harness, "_SPIN_SECONDS", 0)
 
 
 @pytest.mark.gpu
@@ -29,15 +35,20 @@ def test_on_the_gpu(tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("dtype_name", ["float32", "complex128"])
 @pytest.mark.parametrize("routine", blas_case.ROUTINES)
-def test_the_connector_and_its_peers(place, routine, dtype_name, monkeypatch):
-    monkeypatch.setattr(Place, "seconds_per_call", lambda self, run: 1.0)
-    monkeypatch.setattr(harness, "_SPIN_SECONDS", 0)
+def test_the_connector_and_its_peers(place, routine, dtype_name, untimed):
     cases = list(blas_case.cases(routine, dtype_name, 1 << 18))
     for case in {cases[0], cases[-1]}:
         case = case._replace(batch=min(case.batch, 5))
-        row = blas.measure(case, Place(place.xp), list(blas_peers.PEERS))
+        row = blas.measure(case, Place(place.xp), 0, list(blas_peers.PEERS))
         assert len(row["contenders"]) > 1
         assert all("seconds" in each for each in row["contenders"].values()), row
+
+
+@pytest.mark.parametrize("dtype_name", ["bfloat16", "float32"])
+def test_exp_and_its_peer(place, dtype_name, untimed):
+    for case in exp.cases(dtype_name):
+        row = exp.measure(case, Place(place.xp), 1 << 15, ["exp"])
+        assert [*map(list, row["contenders"].values())] == [["error", "seconds"]] * 3, row
 
 
 def test_without_a_gpu(tmp_path):
@@ -72,7 +83,7 @@ def test_wrong_and_broken_contenders_get_no_time():
 def test_losses_are_reported():
     times = {"gpu_sip": {"seconds": 2}, "peer": {"seconds": 1}, "other": {"failure": "why"}}
     row = {"case": "c", "group": "g", "batch": 1, "bytes": 100, "contenders": times}
-    row |= {"operation": "o", "aims_at_copy_speed": True, "goals": {"slow": 10}}
+    row |= {"operation": "o", "goals": {"slow": 10, harness.COPY: 0.85}}
     times["slow"] = {"seconds": 4}
     machine = harness.describe_machine(Place(), 1024) | {
         "is_gpu": True,

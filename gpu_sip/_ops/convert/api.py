@@ -21,10 +21,10 @@ def _prepare(operands: Operands, dtype: Any) -> Executor:
             f"dtype is {name_of(target)}, but must be complex32, complex64 or complex128; "
             "for other types, convert to complex64 and use the array's own astype"
         )
-    if x.dtype not in TYPE_NAMES:
+    if name_of(x.dtype) not in TYPE_NAMES:
         raise TypeError(
-            f"x is {name_of(x.dtype)}, but must hold integers, float16, float32, float64 or "
-            "complex numbers of those; convert it with its own astype first"
+            f"x is {name_of(x.dtype)}, but must hold integers, or real or complex numbers of at "
+            "most double precision; convert it with its own astype first"
         )
     result = dense_layout(x.shape, target, x.device, like=x.canonical())
     description = f"{x.size} elements from {name_of(x.dtype)} to {name_of(target)}"

@@ -5,11 +5,12 @@ from typing import Any
 import numpy as np
 
 from gpu_sip._core.call import call
-from gpu_sip._core.dtypes import COMPLEX, DType, as_dtype, name_of, widened
+from gpu_sip._core.dtypes import COMPLEX, DType, name_of, widened
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
-from gpu_sip._core.operands import HOST, Array, Layout, dense_layout
+from gpu_sip._core.operands import HOST, Array, Layout
 from gpu_sip._core.plan import plannable
+from gpu_sip._core.result import result_dtype, result_layout
 from gpu_sip._core.scalars import as_scalar
 from gpu_sip._ops.gemm import host
 from gpu_sip._ops.gemm.problem import MAX_SIZE, Op, as_op, lower, matrix_shape
@@ -22,11 +23,7 @@ def _prepare(
     op_a, op_b = as_op("trans_a", trans_a), as_op("trans_b", trans_b)
     dtype = _result_dtype(a, b, operands.out, out_dtype)
     shape = _result_shape(a, op_a, b, op_b)
-    result = operands.out or dense_layout(shape, dtype, operands.device)
-    if result.shape != shape:
-        raise ArgumentError(
-            "out", f"out has shape {result.shape}, but the product's is {shape}; pass that shape"
-        )
+    result = result_layout("the product", operands, shape, dtype)
     problem = lower(a, op_a, b, op_b, result, reads_out)
     if operands.device == HOST:
         return host.prepare(operands, result, problem, op_a, op_b)
@@ -48,20 +45,8 @@ def _result_dtype(a: Layout, b: Layout, out: Layout | None, out_dtype: Any) -> D
             f"a is {name_of(a.dtype)} and b is {name_of(b.dtype)}, but they must have one dtype; "
             "convert one with gpu_sip.astype"
         )
-    name, dtype = ("out", out.dtype) if out else ("a", a.dtype)
-    if out_dtype is not None:
-        name, dtype = "out_dtype", as_dtype("out_dtype", out_dtype)
-    if out and out.dtype != dtype:
-        raise TypeError(
-            f"out is {name_of(out.dtype)} but out_dtype is {name_of(dtype)}; leave out_dtype out"
-        )
-    allowed = dict.fromkeys((a.dtype, widened(a.dtype)))
-    if dtype not in allowed:
-        raise TypeError(
-            f"{name} is {name_of(dtype)}, but a product of {name_of(a.dtype)} must be "
-            f"{' or '.join(map(name_of, allowed))}; convert the inputs or the result with astype"
-        )
-    return dtype
+    job = f"a product of {name_of(a.dtype)}"
+    return result_dtype(job, (a.dtype, widened(a.dtype)), out, out_dtype)
 
 
 def _result_shape(a: Layout, op_a: Op, b: Layout, op_b: Op) -> tuple[int, ...]:

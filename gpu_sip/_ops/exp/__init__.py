@@ -1,0 +1,1 @@
+"""`base ** (scale * x + shift)`."""
