@@ -94,7 +94,7 @@ __device__ inline Complex<float> phasor_to_float(double angle) {
     const float cosine = taylor_series<0, 10, 2>(-r * r), sine = r * taylor_series<1, 9, 2>(-r * r);
     const auto z =
         quarters.integer & 1 ? Complex<float>{-sine, cosine} : Complex<float>{cosine, sine};
-    return quarters.integer & 2 ? Complex<float>{-z.re, -z.im} : z;
+    return quarters.integer & 2 ? -z : z;
 }
 
 // With the special values of C's cexp, which are NumPy's.

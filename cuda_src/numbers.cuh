@@ -138,6 +138,21 @@ __device__ Complex<Real> conjugate_if(Complex<Real> x) {
 }
 
 template <class Real>
+__device__ Complex<Real> conjugate(Complex<Real> x) {
+    return conjugate_if<true>(x);
+}
+
+template <class Real>
+__device__ Complex<Real> operator-(Complex<Real> a) {
+    return {-a.re, -a.im};
+}
+
+template <class Real>
+__device__ Complex<Real> operator-(Complex<Real> a, Complex<Real> b) {
+    return {a.re - b.re, a.im - b.im};
+}
+
+template <class Real>
 __device__ Complex<Real> operator+(Complex<Real> a, Complex<Real> b) {
     return {a.re + b.re, a.im + b.im};
 }
@@ -171,6 +186,11 @@ __device__ Real multiply_add(Real a, Real b, Real sum) {
 template <class Real>
 __device__ Complex<Real> multiply_add(Complex<Real> a, Complex<Real> b, Complex<Real> sum) {
     return {fma(-a.im, b.im, fma(a.re, b.re, sum.re)), fma(a.im, b.re, fma(a.re, b.im, sum.im))};
+}
+
+template <class Real>
+__device__ Complex<Real> multiply_add(Real a, Complex<Real> b, Complex<Real> sum) {
+    return {fma(a, b.re, sum.re), fma(a, b.im, sum.im)};
 }
 
 template <class T>

@@ -8,6 +8,7 @@ from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.plan import Plan, plan
 from gpu_sip._ops.convert.api import astype
 from gpu_sip._ops.exp.api import exp
+from gpu_sip._ops.fft.api import fft, ifft, irfft, rfft
 from gpu_sip._ops.gemm.api import cgemm_batched
 from gpu_sip._version import __version__
 
@@ -23,6 +24,10 @@ __all__ = [
     "clear_cache",
     "complex32",
     "exp",
+    "fft",
+    "ifft",
+    "irfft",
     "plan",
+    "rfft",
     "show_config",
 ]

@@ -1,7 +1,8 @@
 """Axes that several arrays walk together."""
 
+import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from gpu_sip._core.operands import Layout
@@ -41,3 +42,13 @@ def collapse(shape: Sequence[int], strides: Sequence[Sequence[int]]) -> Axes:
             merged.append((extent, steps))
     extents, steps_by_axis = zip(*merged, strict=True)
     return Axes(extents, tuple(zip(*steps_by_axis, strict=True)))
+
+
+def pieces(batch: tuple[int, ...], items: int) -> Iterator[tuple[slice, ...]]:
+    """Slices that cut the batch axes into pieces of at most `items`."""
+    cuts = []
+    for extent in reversed(batch):
+        step = min(extent, items)
+        cuts.append([slice(start, start + step) for start in range(0, extent, step)])
+        items //= step
+    return itertools.product(*reversed(cuts))

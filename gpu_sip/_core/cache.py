@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from gpu_sip._core.operands import HOST
 
-LIMIT_BYTES = 16 << 20
+LIMIT_BYTES = 64 << 20
 
 
 class CacheInfo(NamedTuple):

@@ -29,7 +29,7 @@ class Plan:
     Made by `gpu_sip.plan`. It keeps the call's options and scalars, and none of its arrays.
 
     Attributes:
-        route: "kernel" for a hand-written GPU kernel, or "host".
+        route: "kernel" for a hand-written GPU kernel, "cufft" or "host".
         capturable: Whether a call may be captured in a CUDA graph.
     """
 
@@ -43,10 +43,13 @@ class Plan:
         self._executor = find_executor(self._operation, self._options, self._layouts)
         self._needs_copy = self._has_out and bool(self._executor.clashes(arrays, pointers))
         self.route = self._executor.route
-        self.capturable = self.route == "kernel" and self._has_out and not self._needs_copy
+        on_its_own = self.route != "host" and not self._executor.why_not_capturable
+        self.capturable = on_its_own and self._has_out and not self._needs_copy
 
-    def __call__(self, *inputs: Array, out: Array = None) -> Array:
-        """Run on new arrays: the inputs by position, and `out` if the planned call had one."""
+    def __call__(self, *inputs: Array, window: Array = None, out: Array = None) -> Array:
+        """Run on new arrays: the inputs by position; `window` and `out` if the call had them."""
+        if window is not None:
+            inputs = self._with_window(inputs, window)
         arrays = inputs if out is None else (*inputs, out)
         described = describe(arrays)
         if described is None or described[0] != self._layouts or (out is None) == self._has_out:
@@ -67,6 +70,11 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<gpu_sip.Plan: {self}>"
+
+    def _with_window(self, inputs: tuple[Array, ...], window: Array) -> tuple[Array, ...]:
+        if "window" not in self._operation.input_names:
+            raise TypeError("this plan was made without a window; make another plan with one")
+        return (*inputs, window)
 
     def _check_count(self, inputs: tuple[Array, ...], out: Array) -> None:
         names = self._operation.input_names

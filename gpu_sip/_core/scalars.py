@@ -31,3 +31,15 @@ def is_complex(value: object) -> bool:
     """By its type, as in NumPy: `1 + 0j` is complex."""
     kind = type(value)
     return kind is not float and kind is not int and (kind is complex or np.iscomplexobj(value))  # type: ignore[arg-type]
+
+
+def as_integer(argument: str, value: object) -> int:
+    if isinstance(value, bool) or not isinstance(value, numbers.Integral):
+        raise TypeError(f"{argument} is {value!r}, but must be an integer; convert it with int")
+    return int(value)
+
+
+def as_flag(argument: str, value: object) -> bool:
+    if not isinstance(value, bool | np.bool_):
+        raise TypeError(f"{argument} is {value!r}, but must be True or False")
+    return bool(value)

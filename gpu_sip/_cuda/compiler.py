@@ -60,6 +60,7 @@ def _options(arch: int, verbose: bool = False) -> ProgramOptions:
         arch=f"sm_{arch}",
         std="c++17",
         ftz=False,
+        device_as_default_execution_space=True,  # or generic lambdas count as host code
         include_path=str(SOURCES),
         ptxas_options="-v" if verbose else None,
     )

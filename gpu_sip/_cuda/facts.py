@@ -35,6 +35,10 @@ class DeviceFacts:
     threads: int
     blocks: int
 
+    @property
+    def block_shared_bytes(self) -> int:
+        return self.shared_bytes - self.reserved_shared_bytes
+
     def resident_warps(self, registers: int) -> int:
         """How many warps fit at once, given each thread's registers."""
         registers = round_up(min(registers, _MAX_REGISTERS), 8)

@@ -4,7 +4,8 @@ import functools
 import hashlib
 import struct
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -24,6 +25,7 @@ allocate_bytes = cupy.cuda.alloc  # from the current stream's pool
 
 _copy_async = cupy.cuda.runtime.memcpyAsync
 _DEVICE_TO_DEVICE = cupy.cuda.runtime.memcpyDeviceToDevice
+_HOST_TO_DEVICE = cupy.cuda.runtime.memcpyHostToDevice
 _DEFAULT_SHARED_BYTES = 48 * 1024
 
 
@@ -102,6 +104,17 @@ def load_kernel(source: str, name: str, shared_bytes: int, device: int) -> Any:
     return kernel
 
 
+def load_kernels(launches: Sequence[Launch], device: int) -> None:
+    """Side by side, since NVRTC lets other threads run."""
+
+    def load(launch: Launch) -> None:
+        load_kernel(launch.source, launch.name, launch.shared_bytes, device)
+
+    if len(launches) > 1:
+        with ThreadPoolExecutor(len(launches)) as threads:
+            list(threads.map(load, launches))
+
+
 def launcher(launch: Launch, device: int, pointers: int, scalars: int) -> Callable[..., None]:
     """A function that launches on the current stream, given that many pointers and scalars."""
     raw = load_kernel(launch.source, launch.name, launch.shared_bytes, device)
@@ -142,6 +155,26 @@ def upload(values: Array) -> Any:
     CuPy stages each copy in pinned memory of its own, which it holds until the GPU has read it.
     """
     return cupy.array(values).data
+
+
+class Constants:
+    """A C-ordered NumPy array on a device, ready for every stream as soon as it is made.
+
+    It is not from CuPy's pool, which would hand it out again while other streams still read it.
+    Making it waits for its own copy alone; freeing it waits for the device.
+    """
+
+    def __init__(self, values: Array, device: int) -> None:
+        refuse_capture(device, "its tables are not yet on the GPU")
+        with on_device(device):
+            self._memory = cupy.cuda.Memory(values.nbytes)
+            stream = cupy.cuda.Stream(non_blocking=True)
+            _copy_async(
+                self._memory.ptr, values.ctypes.data, values.nbytes, _HOST_TO_DEVICE, stream.ptr
+            )
+            stream.synchronize()
+        self.address: int = self._memory.ptr
+        self.nbytes: int = values.nbytes
 
 
 def copy_bytes(source: int, target: int, nbytes: int) -> None:

@@ -63,9 +63,9 @@ def reciprocal(extent: int, bits: int) -> tuple[int, int]:
     return -(-(1 << (bits + shift)) // extent) % (1 << bits), shift
 
 
-def pack_axes(axes: Axes) -> bytes:
-    """The struct Axes of axes.cuh."""
-    bits = index_bits(axes)
+def pack_axes(axes: Axes, bits: int = 0) -> bytes:
+    """The struct Axes of axes.cuh, for an index of so many bits, or else of as few as will do."""
+    bits = bits or index_bits(axes)
     fields = [value for extent in axes.extents for value in (extent, *reciprocal(extent, bits))]
     return struct.pack(f"{1 + len(fields)}Q", axes.size, *fields)
 

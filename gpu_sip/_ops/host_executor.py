@@ -24,8 +24,9 @@ class HostExecutor(Executor):
         compute: Callable[..., None],
         description: str,
         in_place: bool = False,
+        library: str = "NumPy",
     ) -> None:
-        self.description = f"{description}: NumPy on the host, where the arrays are"
+        self.description = f"{description}: {library} on the host, where the arrays are"
         self._new_result = None if operands.out is not None else result
         self._may_be_out = [
             in_place and x.canonical() == result.canonical() for x in operands.inputs

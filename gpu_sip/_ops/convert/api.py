@@ -31,7 +31,7 @@ def _prepare(operands: Operands, dtype: Any) -> Executor:
     if x.device == HOST:
         return HostExecutor(operands, result, convert, description)
 
-    from gpu_sip._ops.kernel_executor import KernelExecutor
+    from gpu_sip._ops.gpu_executor import KernelExecutor
 
     launch = elementwise_launch("convert.cu", "Convert", x, result)
     return KernelExecutor(operands, result, launch, description)

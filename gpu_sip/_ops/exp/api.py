@@ -35,7 +35,7 @@ def _prepare(operands: Operands, turns_complex: bool, out_dtype: Any) -> Executo
     if x.device == HOST:
         return HostExecutor(operands, result, host.exp, description, in_place=True)
 
-    from gpu_sip._ops.kernel_executor import KernelExecutor
+    from gpu_sip._ops.gpu_executor import KernelExecutor
 
     scalars = range(0 if _folds(x, result) else FOLDED, Parameters._fields.index("base"))
     return KernelExecutor(operands, result, launch_for(x, result), description, scalars=scalars)

@@ -12,7 +12,7 @@ from gpu_sip._ops.backends.gpu import GpuBackend
 from gpu_sip._ops.elementwise import elementwise_launch
 from gpu_sip._ops.gemm.policy import configure
 from gpu_sip._ops.gemm.problem import Gemm, fold_shared_axes
-from gpu_sip._ops.kernel_executor import KernelExecutor
+from gpu_sip._ops.gpu_executor import KernelExecutor
 
 _A, _B, _C = range(3)
 _ALPHA_AND_BETA, _BETA = range(4), range(2, 4)

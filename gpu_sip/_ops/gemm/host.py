@@ -2,11 +2,12 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
 
+from gpu_sip._core.axes import pieces
 from gpu_sip._core.dtypes import complex32, complex64, widened
 from gpu_sip._core.executor import Executor, Operands
 from gpu_sip._core.operands import HOST, Array, Layout, array_at
@@ -90,7 +91,7 @@ def _product(problem: Gemm, batch: tuple[int, ...], op_a: Op, op_b: Op) -> Calla
             return _scale(out, beta)
         if out.size <= piece_items * m * n:
             return compute_piece(a, b, out, alpha, beta)
-        for piece in _pieces(batch, piece_items):
+        for piece in pieces(batch, piece_items):
             compute_piece(_select(a, piece), _select(b, piece), out[piece], alpha, beta)
 
     return compute
@@ -136,16 +137,6 @@ def _tiny_matmul(a: Array, b: Array, out: Array) -> Array:
         return sums
     out[...] = sums
     return out
-
-
-def _pieces(batch: tuple[int, ...], items: int) -> Iterator[_Piece]:
-    """Slices that cut the batch axes into pieces of at most `items`."""
-    cuts = []
-    for extent in reversed(batch):
-        step = min(extent, items)
-        cuts.append([slice(start, start + step) for start in range(0, extent, step)])
-        items //= step
-    return itertools.product(*reversed(cuts))
 
 
 def _select(x: Array, piece: _Piece) -> Array:

@@ -1,6 +1,7 @@
-"""What every operation that is one launch of our own kernel shares."""
+"""What every array function on a GPU shares."""
 
 import operator
+from abc import abstractmethod
 from collections.abc import Sequence
 
 from gpu_sip._core.errors import ArgumentError
@@ -13,25 +14,15 @@ from gpu_sip._cuda.templates import Launch
 from gpu_sip._ops.elementwise import elementwise_launch
 
 
-class KernelExecutor(Executor):
-    """Launches a kernel that reads the inputs and writes the result.
+class GpuExecutor(Executor):
+    """Checks addresses, and sees to the device, the result and graph capture. A subclass launches.
 
-    The kernel must allow an input that is the very same array as the result. `launch` is None if
-    there is nothing to do. `pointer_order` lists, by position among the inputs and the result, the
-    arrays whose addresses the kernel takes; `scalars` picks the call's scalars that it takes.
+    Its launches must allow an input that is the very same array as the result.
     """
 
     route = "kernel"
 
-    def __init__(
-        self,
-        operands: Operands,
-        result: Layout,
-        launch: Launch | None,
-        description: str,
-        pointer_order: tuple[int, ...] = (0, 1),
-        scalars: range = range(0),
-    ) -> None:
+    def __init__(self, operands: Operands, result: Layout) -> None:
         self._device = operands.device
         self._names = (*operands.names, "out")
         self._layouts = (*operands.inputs, result)
@@ -47,17 +38,6 @@ class KernelExecutor(Executor):
             for position, layout in enumerate(operands.inputs)
             if layout.size and result.size
         ]
-
-        self.description = f"{description}: nothing to launch, as the result is empty"
-        self._start = None
-        if launch is not None:
-            self.description = (
-                f"{description}: one launch of {launch.source} on GPU {self._device}, "
-                f"{launch.blocks} blocks of {launch.threads} threads"
-            )
-            self._pick_pointers = operator.itemgetter(*pointer_order)
-            self._scalars = slice(scalars.start, scalars.stop)
-            self._start = runtime.launcher(launch, self._device, len(pointer_order), len(scalars))
 
     def clashes(self, arrays: Sequence[Array], pointers: list[int]) -> list[int]:
         found = []
@@ -91,12 +71,17 @@ class KernelExecutor(Executor):
             pointers.append(out.data.ptr)
         else:
             out = arrays[-1]
-            if not planned:
-                refuse_capture(self._device, "it is not planned")
+            if self.why_not_capturable or not planned:
+                refuse_capture(self._device, self.why_not_capturable or "it is not planned")
 
-        if self._start is not None:
-            self._start(*self._pick_pointers(pointers) + scalars[self._scalars])
+        self._launch(arrays, out, pointers, scalars)
         return out
+
+    @abstractmethod
+    def _launch(
+        self, arrays: Sequence[Array], out: Array, pointers: list[int], scalars: Scalars
+    ) -> None:
+        """`arrays` start with the inputs, and `pointers` end with that of `out`."""
 
     def _clash(self, position: int, pointers: list[int]) -> bool:
         layout, result = self._layouts[position], self._layouts[-1]
@@ -108,6 +93,42 @@ class KernelExecutor(Executor):
     def _refuse_misalignment(self, pointers: list[int]) -> None:
         for name, pointer, size in zip(self._names, pointers, self._alignments, strict=False):
             check_alignment(name, pointer, size)
+
+
+class KernelExecutor(GpuExecutor):
+    """Launches a kernel that reads the inputs and writes the result.
+
+    `launch` is None if there is nothing to do. `pointer_order` lists, by position among the inputs
+    and the result, the arrays whose addresses the kernel takes; `scalars` picks the call's scalars
+    that it takes.
+    """
+
+    def __init__(
+        self,
+        operands: Operands,
+        result: Layout,
+        launch: Launch | None,
+        description: str,
+        pointer_order: tuple[int, ...] = (0, 1),
+        scalars: range = range(0),
+    ) -> None:
+        super().__init__(operands, result)
+        self.description = f"{description}: nothing to launch, as the result is empty"
+        self._start = None
+        if launch is not None:
+            self.description = (
+                f"{description}: one launch of {launch.source} on GPU {self._device}, "
+                f"{launch.blocks} blocks of {launch.threads} threads"
+            )
+            self._pick_pointers = operator.itemgetter(*pointer_order)
+            self._scalars = slice(scalars.start, scalars.stop)
+            self._start = runtime.launcher(launch, self._device, len(pointer_order), len(scalars))
+
+    def _launch(
+        self, arrays: Sequence[Array], out: Array, pointers: list[int], scalars: Scalars
+    ) -> None:
+        if self._start is not None:
+            self._start(*self._pick_pointers(pointers) + scalars[self._scalars])
 
 
 def _check_strides(name: str, layout: Layout) -> None:

@@ -1,0 +1,87 @@
+"""The sources and sinks of fft_ends.cuh, nested for a transform's own arrays."""
+
+import struct
+from typing import NamedTuple
+
+import numpy as np
+
+from gpu_sip._core.dtypes import DType, real_of
+from gpu_sip._core.operands import Layout
+from gpu_sip._cuda.templates import instance, pack_strides
+from gpu_sip._ops.fft.problem import Kind, Transform
+
+
+class Part(NamedTuple):
+    """A C++ struct and the bytes of its members."""
+
+    name: str
+    members: bytes = b""
+
+    def inside(self, template: str, *arguments: str | int, members: bytes = b"") -> "Part":
+        return Part(instance(template, self.name, *arguments), self.members + members)
+
+    def joined(self, template: str, other: "Part") -> "Part":
+        return self.inside(template, other.name, members=other.members)
+
+
+def word(value: int) -> bytes:
+    return struct.pack("Q", value)
+
+
+def array(point: DType, dtype: DType, stride: int) -> Part:
+    name = instance("Array", real_of(point), dtype, stride == dtype.itemsize)
+    return Part(name, pack_strides(stride))
+
+
+def user_source(t: Transform) -> Part:
+    """Row elements, unbounded: windowed, and conjugated for an inverse."""
+    source = _row(t, t.x, t.axis)
+    if t.window is not None:
+        source = source.joined("Windowed", _row(t, t.window, 0))
+    return source.inside("Conjugated") if t.kind.is_inverse else source
+
+
+def padded_source(t: Transform) -> Part:
+    source = user_source(t)
+    return bounded(source, t.length) if t.length < t.kind.inputs(t.n) else source
+
+
+def user_sink(t: Transform) -> Part:
+    sink = _row(t, t.out, t.axis)
+    if t.power:
+        sink = sink.inside("Power")
+    if t.scale != 1:
+        factor = np.array(t.scale, real_of(t.point)).tobytes()
+        sink = sink.inside("Scaled", members=factor.ljust(8, b"\0"))
+    return sink.inside("Conjugated") if t.kind is Kind.IFFT else sink
+
+
+def bounded(end: Part, length: int) -> Part:
+    return end.inside("Bounded", members=word(length))
+
+
+def hermitian(end: Part, n: int) -> Part:
+    return end.inside("Hermitian", members=word(n))
+
+
+def pair_alignments(t: Transform) -> tuple[int, int] | None:
+    """What the real array and the window need to move in pairs, unless a layout rules that out."""
+    if t.kind is Kind.IRFFT:
+        return (2 * t.out.dtype.itemsize, 1) if _holds_pairs(t.out, t.axis) else None
+    if t.length % 2 or not _holds_pairs(t.x, t.axis):
+        return None
+    if t.window is None:
+        return 2 * t.x.dtype.itemsize, 1
+    return (
+        (2 * t.x.dtype.itemsize, 2 * t.window.dtype.itemsize) if _holds_pairs(t.window, 0) else None
+    )
+
+
+def _holds_pairs(layout: Layout, axis: int) -> bool:
+    strides, size = list(layout.canonical().strides), layout.dtype.itemsize
+    return strides.pop(axis) == size and not any(stride % (2 * size) for stride in strides)
+
+
+def _row(t: Transform, layout: Layout, axis: int) -> Part:
+    stride = layout.strides[axis] if layout.shape[axis] > 1 else layout.dtype.itemsize
+    return array(t.point, layout.dtype, stride)

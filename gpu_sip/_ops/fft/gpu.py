@@ -1,0 +1,80 @@
+"""Transforms on a GPU, by our own kernels."""
+
+import weakref
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from gpu_sip._core.executor import Operands, Scalars
+from gpu_sip._core.operands import Array
+from gpu_sip._cuda import runtime
+from gpu_sip._ops.fft.factors import choose_scheme
+from gpu_sip._ops.fft.passes import Lowering
+from gpu_sip._ops.fft.problem import Transform
+from gpu_sip._ops.gpu_executor import GpuExecutor
+
+# Not timed: half of an H100's L2, so that what one pass writes is still there for the next.
+SCRATCH_BYTES = 24 << 20
+
+# Plans of one length share tables, which last as long as any of them does.
+_tables: weakref.WeakValueDictionary[Any, runtime.Constants] = weakref.WeakValueDictionary()
+
+
+class FftExecutor(GpuExecutor):
+    """Runs all the passes on one chunk of the batch, then on the next."""
+
+    def __init__(self, operands: Operands, t: Transform) -> None:
+        super().__init__(operands, t.out)
+        self._tables: set[runtime.Constants] = set()
+        self._transform = t
+        shared_bytes = runtime.device_facts(self._device).block_shared_bytes
+        scheme = choose_scheme(t.kind, t.n, t.length, t.point.itemsize, shared_bytes)
+        lowering = Lowering(t, scheme, shared_bytes, self._table_address)
+        self.nbytes += sum(table.nbytes for table in self._tables)
+
+        self._item_bytes, self._batch = lowering.scratch_bytes, t.batch
+        self._chunk = t.batch
+        if self._item_bytes:
+            self.why_not_capturable = "it needs scratch memory"
+            self._chunk = min(t.batch, max(1, SCRATCH_BYTES // self._item_bytes))
+        launches = {
+            items: [each.launch(items) for each in lowering.passes]
+            for items in (self._chunk, t.batch % self._chunk or self._chunk)
+        }
+        runtime.load_kernels(launches[self._chunk], self._device)
+        self._starts = {
+            items: [runtime.launcher(launch, self._device, 4, 0) for launch in each]
+            for items, each in launches.items()
+        }
+        self._start = self._starts[self._chunk][0]
+
+        steps = "; ".join("x".join(map(str, p.tile.shape.radices)) for p in lowering.passes)
+        work = "one launch" if scheme.passes == 1 else f"{scheme.passes} passes"
+        self.description = (
+            f"{t}: {scheme} (radices {steps}), {work} of fft.cu on GPU {self._device}"
+        )
+        if self._item_bytes:
+            self.description += f", through {self._chunk * self._item_bytes} bytes of scratch"
+
+    def _launch(
+        self, arrays: Sequence[Array], out: Array, pointers: list[int], scalars: Scalars
+    ) -> None:
+        x, window, result = pointers[0], pointers[-2], pointers[-1]
+        if not self._item_bytes:
+            return self._start(x, window, result, 0)
+        scratch = runtime.allocate_bytes(self._chunk * self._item_bytes)
+        for first in range(0, self._batch, self._chunk):
+            # Where item 0 would be, since the kernels number items through the whole batch.
+            origin = (scratch.ptr - first * self._item_bytes) % 2**64
+            starts = self._starts[min(self._chunk, self._batch - first)]
+            stops = (x, *[origin] * (len(starts) - 1), result)
+            for start, source, target in zip(starts, stops, stops[1:], strict=False):
+                start(source, window, target, first)
+
+    def _table_address(self, build: Callable[..., Array], arguments: tuple[Any, ...]) -> int:
+        point = self._transform.point
+        key = (self._device, point, build, arguments)
+        if (table := _tables.get(key)) is None:
+            values = build(*arguments).astype(point, order="C")
+            table = _tables[key] = runtime.Constants(values, self._device)
+        self._tables.add(table)
+        return table.address

@@ -1,0 +1,61 @@
+"""A batch of transforms, checked and without addresses."""
+
+import enum
+import math
+from dataclasses import dataclass
+
+from gpu_sip._core.dtypes import DType, name_of
+from gpu_sip._core.operands import Layout
+
+
+class Kind(enum.Enum):
+    """The values are the functions' names, here and in SciPy and CuPy."""
+
+    RFFT = "rfft"
+    IRFFT = "irfft"
+    FFT = "fft"
+    IFFT = "ifft"
+
+    @property
+    def is_inverse(self) -> bool:
+        return self in (Kind.IRFFT, Kind.IFFT)
+
+    def inputs(self, n: int) -> int:
+        return n // 2 + 1 if self is Kind.IRFFT else n
+
+    def outputs(self, n: int) -> int:
+        return n // 2 + 1 if self is Kind.RFFT else n
+
+
+@dataclass(frozen=True)
+class Transform:
+    kind: Kind
+    n: int
+    axis: int
+    norm: str
+    power: bool
+    point: DType  # the complex type of the arithmetic
+    x: Layout
+    window: Layout | None
+    out: Layout
+
+    @property
+    def length(self) -> int:
+        """How many elements of each row of `x` are read. Any others are zeros."""
+        return min(self.x.shape[self.axis], self.kind.inputs(self.n))
+
+    @property
+    def batch(self) -> int:
+        return self.out.size // self.out.shape[self.axis]
+
+    @property
+    def scale(self) -> float:
+        if self.norm == "ortho":
+            return 1 / math.sqrt(self.n)
+        return 1 / self.n if self.kind.is_inverse == (self.norm == "backward") else 1.0
+
+    def __str__(self) -> str:
+        notes = ", windowed" * (self.window is not None) + ", as power" * self.power
+        return (
+            f"{self.batch} x {self.kind.value} of length {self.n} in {name_of(self.point)}{notes}"
+        )

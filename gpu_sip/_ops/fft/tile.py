@@ -1,0 +1,286 @@
+"""The policy of fft_stages.cuh: a block's lines, its threads, its walks and its padding.
+
+None of the sizes here has been timed.
+"""
+
+import functools
+import itertools
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeAlias
+
+import numpy as np
+
+from gpu_sip._core.operands import Array
+from gpu_sip._cuda.facts import LINE_BYTES, SECTOR_BYTES, WARP, ceil_div, round_up
+from gpu_sip._cuda.templates import instance
+
+_BLOCK_BYTES = 16 << 10  # of points; with a butterfly for each thread, all are in flight at once
+_MIN_THREADS, _MAX_THREADS = 128, 256
+_MAX_THREADS_ALONE = 512  # for a block so large that no other shares its multiprocessor
+_MIN_RUN_BYTES = 2 * SECTOR_BYTES  # that neighbouring threads must cover to skip shared memory
+_SAMPLES = 8  # wavefronts of each walk on which bank conflicts are counted
+
+LINE = -1  # the axis of the lines, after those of the digits
+
+
+class Step(NamedTuple):
+    """One axis of a walk, and what a step along it adds to the index."""
+
+    axis: int
+    extent: int
+    index_step: int
+
+
+Order: TypeAlias = tuple[Step, ...]  # fastest first
+
+
+@dataclass(frozen=True)
+class Shape:
+    """All that decides a tile."""
+
+    radices: tuple[int, ...]
+    point_bytes: int
+    shared_bytes: int  # the most that a block may have
+    reads_across: bool  # neighbouring lines, and not a line's points, are neighbours in memory
+    writes_across: bool
+    convolves: bool = False
+    real_input: bool = False  # so half of the first stage's results are enough
+    finished: int = 0  # for results that need several bins: how many indices a line has
+
+    @property
+    def points(self) -> int:
+        return math.prod(self.radices)
+
+    @property
+    def kept(self) -> int:
+        return self.radices[0] // 2 + 1 if self.real_input else self.radices[0]
+
+    @property
+    def stages_load(self) -> bool:
+        run = self.points // self.radices[0] * self.point_bytes
+        return not self.reads_across and run < _MIN_RUN_BYTES
+
+    @property
+    def stages_store(self) -> bool:
+        run = self.points // self.radices[0 if self.convolves else -1] * self.point_bytes
+        whole_sectors = run >= _MIN_RUN_BYTES and run % SECTOR_BYTES == 0
+        direct = self.writes_across or whole_sectors or run >= 2 * LINE_BYTES
+        return bool(self.finished) or not direct
+
+    def sample_step(self, axis: int) -> int:
+        return math.prod(self.radices[axis + 1 :])
+
+    def bin_step(self, axis: int) -> int:
+        return math.prod(self.radices[:axis])
+
+
+@dataclass(frozen=True)
+class Tile:
+    shape: Shape
+    lines: int
+    threads: int
+    strides: tuple[int, ...]  # in slots, of each digit's axis and then of the lines
+    orders: tuple[Order, ...]  # of each stage's butterflies
+
+    @property
+    def shared_bytes(self) -> int:
+        return self.lines * self.strides[LINE] * self.shape.point_bytes
+
+    def stages(self) -> list[str]:
+        shape, names, table_start = self.shape, [], 0
+        for axis, (radix, order) in enumerate(zip(shape.radices, self.orders, strict=True)):
+            is_last = axis == len(shape.radices) - 1
+            step = shape.bin_step(axis) if is_last else shape.sample_step(axis)
+            kept = radix if axis else shape.kept
+            walk = self._walk(order)
+            names.append(
+                instance("Stage", radix, kept, self.strides[axis], step, table_start, walk)
+            )
+            table_start += radix * step
+        return names
+
+    def load(self) -> str:
+        if not self.shape.stages_load:
+            return "Direct"
+        return instance("StagedLoad", self._walk(_load_order(self.shape, self.lines)))
+
+    def store(self, finish: str) -> str:
+        shape = self.shape
+        if not shape.stages_store:
+            return "Direct"
+        indices = instance("Digit", shape.finished or shape.points, 0, 1, 0)
+        lines = instance("Digit", self.lines, self.strides[LINE], 0, 1)
+        results = instance("Walk", *((lines, indices) if shape.writes_across else (indices, lines)))
+        return instance("StagedStore", results, self._walk(_result_order(shape)), finish)
+
+    def _walk(self, order: Order) -> str:
+        digits: list[list[int]] = []
+        for axis, extent, index in order:
+            steps = [self.strides[axis], index, int(axis == LINE)]
+            if digits and steps == [digits[-1][0] * step for step in digits[-1][1:]]:
+                digits[-1][0] *= extent  # one division fewer
+            elif extent > 1:
+                digits.append([extent, *steps])
+        return instance("Walk", *(instance("Digit", *digit) for digit in digits))
+
+
+def lines_and_threads(shape: Shape) -> tuple[int, int]:
+    line_bytes, largest = shape.points * shape.point_bytes, shape.radices[0]
+    wanted_points = max(_BLOCK_BYTES // shape.point_bytes, _MIN_THREADS * largest)
+    most = max(1, wanted_points // shape.points)
+    if shape.reads_across or shape.writes_across:
+        # A power of two, to keep sectors whole: a cache line of them, while two blocks fit.
+        fitting = max(1, shape.shared_bytes // 2 // line_bytes)
+        lines = 1 << max(most, min(LINE_BYTES // shape.point_bytes, fitting)).bit_length() - 1
+    else:
+        lines = min(range(most, most * 3 // 4, -1), key=lambda lines: _idle_share(shape, lines))
+
+    alone = 3 * lines * line_bytes > shape.shared_bytes and shape.point_bytes == 8
+    butterflies = lines * shape.points // largest
+    rounds = ceil_div(butterflies, _MAX_THREADS_ALONE if alone else _MAX_THREADS)
+    return lines, round_up(ceil_div(butterflies, rounds), WARP)
+
+
+def _idle_share(shape: Shape, lines: int) -> float:
+    """Of the lanes of the warps that work, summed over the stages."""
+    counts = [lines * shape.points // radix for radix in shape.radices]
+    return sum(round_up(count, WARP) / count - 1 for count in counts)
+
+
+@functools.lru_cache(maxsize=256)
+def choose_tile(shape: Shape) -> Tile:
+    lines, threads = lines_and_threads(shape)
+    stages = [_stage_orders(shape, lines, axis) for axis in range(len(shape.radices))]
+    # Each phase is its accesses of each slot, and the coordinates in each order that it may take.
+    phases = [
+        (_accesses(shape, axis), np.stack([_sample(shape, order) for order in orders]))
+        for axis, orders in enumerate(stages)
+    ]
+    if shape.stages_load:
+        phases.append((1, _sample(shape, _load_order(shape, lines))[None]))
+    if shape.stages_store:
+        phases.append((1, _sample_results(shape, lines)[None]))
+
+    strides = _padded_strides(shape, lines, phases)
+    orders = [
+        orders[_wavefronts(shape, coordinates, strides[None])[0].argmin()]
+        for orders, (_, coordinates) in zip(stages, phases, strict=False)
+    ]
+    return Tile(shape, lines, threads, tuple(strides.tolist()), tuple(orders))
+
+
+def _accesses(shape: Shape, axis: int) -> int:
+    last = len(shape.radices) - 1
+    reads = axis > 0 or shape.stages_load
+    if shape.convolves:
+        return 2 if axis == last else reads + 2 + (axis > 0 or shape.stages_store)
+    return reads + (axis < last or shape.stages_store)
+
+
+def _stage_orders(shape: Shape, lines: int, stage: int) -> list[Order]:
+    """A stage that reaches global memory has one order; any other may avoid conflicts."""
+    is_last = stage == len(shape.radices) - 1
+    extents = (shape.kept, *shape.radices[1:])
+    done = [Step(axis, extents[axis], shape.bin_step(axis) * is_last) for axis in range(stage)]
+    to_do = [
+        Step(axis, extents[axis], shape.sample_step(axis))
+        for axis in range(len(extents) - 1, stage, -1)
+    ]
+    line = Step(LINE, lines, 0)
+    along, across = (*to_do, *done, line), (line, *to_do, *done)
+    if stage == 0 and not shape.stages_load:
+        return [across if shape.reads_across else along]
+    if stage == 0 and shape.convolves and not shape.stages_store:
+        return [across if shape.writes_across else along]
+    if is_last and (shape.convolves or not shape.stages_store):
+        return [across if shape.writes_across and not shape.convolves else along]
+    return list(dict.fromkeys([along, (*done, *to_do, line), (*to_do, *done[::-1], line), across]))
+
+
+def _sample_order(shape: Shape) -> Order:
+    axes = reversed(range(len(shape.radices)))
+    return tuple(Step(axis, shape.radices[axis], shape.sample_step(axis)) for axis in axes)
+
+
+def _load_order(shape: Shape, lines: int) -> Order:
+    return (*_sample_order(shape), Step(LINE, lines, 0))
+
+
+def _result_order(shape: Shape) -> Order:
+    """Where result k of a line lies, once the stages are done."""
+    if shape.convolves:
+        return _sample_order(shape)
+    return tuple(Step(axis, radix, 0) for axis, radix in enumerate(shape.radices))
+
+
+def _sampled_numbers(shape: Shape, count: int) -> Array:
+    """The places that some wavefronts serve, spread over a walk."""
+    lanes = LINE_BYTES // shape.point_bytes
+    wavefronts = np.arange(_SAMPLES) * 0.618034 % 1 * max(1, count // lanes)
+    return wavefronts.astype(int)[:, None] * lanes + np.arange(lanes)
+
+
+def _coordinates(shape: Shape, order: Order, numbers: Array) -> Array:
+    coordinates = np.zeros((*numbers.shape, len(shape.radices) + 1), int)
+    for axis, extent, _ in order:
+        numbers, coordinates[..., axis] = np.divmod(numbers, extent)
+    return coordinates
+
+
+def _sample(shape: Shape, order: Order) -> Array:
+    count = math.prod(step.extent for step in order)
+    return _coordinates(shape, order, _sampled_numbers(shape, count))
+
+
+def _sample_results(shape: Shape, lines: int) -> Array:
+    indices = shape.finished or shape.points
+    numbers = _sampled_numbers(shape, indices * lines)
+    line, k = (
+        np.divmod(numbers, lines)[::-1] if shape.writes_across else np.divmod(numbers, indices)
+    )
+    if shape.real_input:
+        k = np.where(k % shape.radices[0] < shape.kept, k, shape.points - k)
+    coordinates = _coordinates(shape, _result_order(shape), k)
+    coordinates[..., LINE] = line
+    return coordinates
+
+
+def _wavefronts(shape: Shape, coordinates: Array, strides: Array) -> Array:
+    """For each set of strides and each order: how many it takes to serve what one might."""
+    lanes = coordinates.shape[-2]
+    slots = strides.astype(np.float32) @ coordinates.reshape(-1, strides.shape[1]).T.astype("f")
+    banks = slots.astype(np.int32).reshape(-1, lanes) & (lanes - 1)
+    banks += np.arange(len(banks), dtype=np.int32)[:, None] * lanes
+    ways = np.bincount(banks.ravel(), minlength=banks.size).reshape(-1, lanes).max(axis=1)
+    return ways.reshape(len(strides), len(coordinates), _SAMPLES).mean(axis=2)
+
+
+def _padded_strides(shape: Shape, lines: int, phases: Sequence[tuple[int, Array]]) -> Array:
+    """Searches the paddings of two neighbouring axes at a time, from the innermost outwards."""
+    digits, lanes = len(shape.radices), LINE_BYTES // shape.point_bytes
+    # A staged load fills all of the first axis, kept or not.
+    extents = (shape.radices[0] if shape.stages_load else shape.kept, *shape.radices[1:])
+    inside_out = [*range(digits - 1, -1, -1), LINE]
+
+    def strides_for(paddings: Array) -> Array:
+        strides = np.ones((len(paddings), digits + 1), int)
+        for level, (inner, outer) in enumerate(itertools.pairwise(inside_out)):
+            strides[:, outer] = strides[:, inner] * extents[inner] + paddings[:, level]
+        return strides
+
+    best = np.zeros(digits, int)
+    for level in range(max(1, digits - 1)):
+        width = min(2, digits)
+        trials = np.tile(best, (lanes**width, 1))
+        trials[:, level : level + width] = np.indices((lanes,) * width).reshape(width, -1).T
+        strides = strides_for(trials)
+        growth = strides[:, LINE] / math.prod(extents)
+        fits = lines * strides[:, LINE] * shape.point_bytes <= shape.shared_bytes
+        usable = np.flatnonzero(fits & (growth <= 1.5))
+        costs = growth[usable] * 2  # a tenth more memory is worth a fifth of an access
+        for accesses, coordinates in phases:
+            costs += accesses * _wavefronts(shape, coordinates, strides[usable]).min(axis=1)
+        best = trials[usable[costs.argmin()]]
+    return strides_for(best[None])[0]
