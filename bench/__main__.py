@@ -8,7 +8,7 @@ from collections.abc import Container, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import blas_case, exp, gemm_case, harness, report
+from bench import blas_case, exp, fft_case, gemm_case, harness, report
 from bench.model import run_on_virtual_gpu
 from bench.operations import MODULES
 from gpu_sip._cli.main import positive_integer
@@ -21,8 +21,10 @@ def _chosen_cases(arguments: argparse.Namespace, working_set: int) -> Iterator[A
     """Everything, unless some part is asked for."""
     shapes = gemm_case.random_shapes(arguments.random) if arguments.random else arguments.shapes
     routines = blas_case.ROUTINES if arguments.routines == [] else arguments.routines
+    lengths = fft_case.LENGTHS if arguments.lengths == [] else arguments.lengths
     with_exp = arguments.exp
-    if not (shapes or routines or with_exp):
+    if not (shapes or routines or lengths or with_exp):
+        lengths = fft_case.LENGTHS
         shapes, routines, with_exp = gemm_case.SHAPES, blas_case.ROUTINES, True
 
     def among(dtypes: Container[str]) -> list[str]:
@@ -34,6 +36,8 @@ def _chosen_cases(arguments: argparse.Namespace, working_set: int) -> Iterator[A
         yield from blas_case.cases(routine, dtype, working_set)
     for dtype in among(exp.DTYPES) if with_exp else ():
         yield from exp.cases(dtype)
+    for dtype in among(fft_case.DTYPES):
+        yield from fft_case.cases(lengths or (), arguments.forms, dtype)
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -52,6 +56,10 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--routines", nargs="*", choices=blas_case.ROUTINES, help="of the connector (none: all)"
     )
     parser.add_argument("--exp", action="store_true", help="the cases of exp")
+    parser.add_argument(
+        "--lengths", nargs="*", type=fft_case.parse_length, help="of the transforms (none: all)"
+    )
+    parser.add_argument("--forms", nargs="+", choices=fft_case.FORMS, default=fft_case.FORMS)
     usable = [name for name in dtypes if name != "bfloat16" or harness.installed("ml_dtypes")]
     parser.add_argument("--dtypes", nargs="+", choices=dtypes, default=usable)
     parser.add_argument("--peers", nargs="*", choices=peers, default=peers)

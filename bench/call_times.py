@@ -23,6 +23,9 @@ _STATEMENTS = {
     "exp(a)": "cupy.matmul(a, b)",
     "exp(a, base=2, scale=0.5, shift=1, out=c)": "cupy.matmul(a, b)",
     "exp_plan(a, out=c)": "cupy.matmul(a, b)",
+    "fft(a)": "cupy.matmul(a, b)",
+    "fft(a, out=c)": "cupy.matmul(a, b)",
+    "fft_plan(a, out=c)": "cupy.matmul(a, b)",
     "dot(h, 64, x, 1, y, 1)": "cublas.dotc(x, y)",
     "dot(h, 64, x, 1, y, 1, on_gpu)": "cublas.dotc(x, y, on_gpu)",
     "dot(h, 64, x, 1, y, 1, on_host)": "cublas.dotc(x, y, on_host)",
@@ -52,6 +55,7 @@ def warm_calls() -> list[dict[str, Any]]:
     names |= {"z": zeros(64, dtype="D"), "double": zeros((), dtype="D")}
     names["plan"] = gpu_sip.plan(gpu_sip.cgemm_batched, names["a"], names["b"], out=names["c"])
     names["exp_plan"] = gpu_sip.plan(gpu_sip.exp, names["a"], scale=0.5, out=names["c"])
+    names["fft_plan"] = gpu_sip.plan(gpu_sip.fft, names["a"], out=names["c"])
 
     rows = []
     with virtual_gpu.trace(execute=False):

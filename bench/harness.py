@@ -70,7 +70,7 @@ def our_setups(
     def planned() -> Run:
         out = new_out()
         plan = gpu_sip.plan(function, *inputs, **options, out=out)
-        return functools.partial(plan, *inputs, out=out)
+        return functools.partial(plan, *inputs, window=options.get("window"), out=out)
 
     return {
         OURS: lambda: functools.partial(function, *inputs, **options, out=new_out()),

@@ -6,6 +6,11 @@ call for the model to count, or None if the case runs no kernel of ours.
 
 from typing import Any
 
-from bench import blas, blas_case, exp, gemm, gemm_case
+from bench import blas, blas_case, exp, fft, fft_case, gemm, gemm_case
 
-MODULES: dict[type, Any] = {gemm_case.Case: gemm, blas_case.Case: blas, exp.Case: exp}
+MODULES: dict[type, Any] = {
+    gemm_case.Case: gemm,
+    blas_case.Case: blas,
+    exp.Case: exp,
+    fft_case.Case: fft,
+}

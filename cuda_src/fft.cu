@@ -23,7 +23,7 @@ struct StagedLoad {
 #pragma unroll 1
         for (u32 first = threadIdx.x; first < Points::COUNT; first += IN_FLIGHT * THREADS) {
             Value values[IN_FLIGHT];
-            u32 targets[IN_FLIGHT];
+            int targets[IN_FLIGHT];
 #pragma unroll
             for (int i = 0; i < IN_FLIGHT; ++i) {
                 // Past the end, a thread copies its first point again, which spares it a branch.
@@ -44,7 +44,7 @@ struct StagedLoad {
 // Ways to finish: each makes one or two results from an index `k`, given `bin(k)`.
 struct EachBin {
     template <class Bin, class Write>
-    __device__ void apply(u32 k, Bin bin, Write write) const {
+    __device__ void apply(int k, Bin bin, Write write) const {
         write(k, bin(k));
     }
 };
@@ -53,8 +53,8 @@ struct EachBin {
 template <int N, int RADIX>
 struct EachBinOrMirror {
     template <class Bin, class Write>
-    __device__ void apply(u32 k, Bin bin, Write write) const {
-        const bool kept = k % RADIX <= RADIX / 2;
+    __device__ void apply(int k, Bin bin, Write write) const {
+        const bool kept = u32(k) % RADIX <= RADIX / 2;
         const auto z = bin(kept ? k : N - k);
         write(k, kept ? z : conjugate(z));
     }
@@ -66,8 +66,8 @@ struct Untangle {
     Table<Real> twiddles;
 
     template <class Bin, class Write>
-    __device__ void apply(u32 k, Bin bin, Write write) const {
-        const auto wrapped = [&](u32 index) { return bin(index == N ? 0 : index); };
+    __device__ void apply(int k, Bin bin, Write write) const {
+        const auto wrapped = [&](int index) { return bin(index == N ? 0 : index); };
         const Mirrored<Real> pair(BOTH ? bin(k) : wrapped(k), wrapped(N - k), twiddles[k], 0.5);
         write(k, pair.bin);
         if (BOTH && 2 * k != N) write(N - k, pair.mirror_bin);
@@ -80,7 +80,7 @@ struct StagedStore : Finish {
     template <class Real, int THREADS, class ForLine>
     __device__ void run(ForLine for_line) const {
         for_each_place<Results, THREADS, 4>([&](Place place) {
-            const auto bin = [&](u32 k) { return slots<Real>()[place.slot + Bins::at(k).slot]; };
+            const auto bin = [&](int k) { return slots<Real>()[place.slot + Bins::at(k).slot]; };
             for_line(place, [&](auto write) { Finish::apply(place.index, bin, write); });
         });
     }
@@ -120,14 +120,15 @@ struct Pass {
 
     __device__ void run() const {
         const Index first = Index(blockIdx.x) * LINES;
-        const u32 last = LINES == 1 ? 0 : min(Index(line_count) - first, Index(LINES)) - 1;
+        const int last = LINES == 1 ? 0 : min(Index(line_count) - first, Index(LINES)) - 1;
 
-        // The last block fills its spare lines with copies, which it never writes.
-        const auto line_of = [&](Place place) {
-            const Index line = first + min(place.line, last), item = first_item + line / LANES;
+        const auto line_at = [&](int line_in_block) {
+            const Index line = first + u32(line_in_block), item = first_item + line / LANES;
             return Line{in + in_items.offset(item), window, out + out_items.offset(item),
-                        u32(line % LANES)};
+                        int(line % LANES)};
         };
+        // The last block fills its spare lines with copies, which it never writes.
+        const auto line_of = [&](Place place) { return line_at(min(place.line, last)); };
 
         const auto read = [&](auto stage, Place place, auto& v) {
             const Line line = line_of(place);
@@ -143,7 +144,7 @@ struct Pass {
         };
         const auto write = [&](auto stage, Place place, auto& v) {
             if (place.line > last) return;
-            const Line line = line_of(place);
+            const Line line = line_at(place.line);
             with_best_form(sink, out, nullptr, [&](const auto& best) {
 #pragma unroll
                 for (int r = 0; r < stage.RADIX; ++r)
@@ -166,8 +167,8 @@ struct Pass {
             with_best_form(sink, out, nullptr, [&](const auto& best) {
                 finish.template run<Real, THREADS>([&](Place place, auto use) {
                     if (place.line > last) return;
-                    const Line line = line_of(place);
-                    use([&](u32 k, Complex<Real> value) { best.write(line, k, value); });
+                    const Line line = line_at(place.line);
+                    use([&](int k, Complex<Real> value) { best.write(line, k, value); });
                 });
             });
         }

@@ -5,6 +5,7 @@
 // The core only transforms forwards: an inverse is a conjugation at each end.
 //
 // With PAIR, the two real elements at an even `index` move as one complex number in one access.
+// Indices are signed, which lets the compiler fold a butterfly's steps into its addresses.
 #pragma once
 
 #include "memory.cuh"
@@ -14,14 +15,23 @@
 struct Line {
     const char *in, *window;
     char* out;
-    u32 lane;
+    int lane;
 };
 
 template <class Real>
 struct Table {
     const Complex<Real>* entries;
 
-    __device__ Complex<Real> operator[](u32 index) const { return load_read_only(entries + index); }
+    __device__ Complex<Real> operator[](int index) const {
+        // Read-only, so that the compiler may start it before an earlier store.
+        if constexpr (same_type<Real, float>) {
+            const float2 entry = __ldg(reinterpret_cast<const float2*>(entries) + index);
+            return {entry.x, entry.y};
+        } else {
+            const double2 entry = __ldg(reinterpret_cast<const double2*>(entries) + index);
+            return {entry.x, entry.y};
+        }
+    }
 };
 
 // Elements of type T, `stride` bytes apart, which the host declares CONTIGUOUS where it can.
@@ -31,31 +41,31 @@ struct Array {
     i64 stride;
 
     template <bool PAIR = false>
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         return get<PAIR>(line.in, index);
     }
 
     template <bool PAIR>
-    __device__ Value get(const char* array, u32 index) const {
+    __device__ Value get(const char* array, int index) const {
         if constexpr (PAIR) {
-            const auto pair = load<Vector<T, 2>>(array + offset(index));
+            const auto pair = *reinterpret_cast<const Vector<T, 2>*>(array + offset(index));
             return {Real(widen(pair.at[0])), Real(widen(pair.at[1]))};
         } else {
-            return round_to<Value>(widen(load<T>(array + offset(index))));
+            return round_to<Value>(widen(*reinterpret_cast<const T*>(array + offset(index))));
         }
     }
 
     // A real T takes the real part.
     template <bool PAIR = false>
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         if constexpr (PAIR)
-            store(line.out + offset(index), value);
+            *reinterpret_cast<Value*>(line.out + offset(index)) = value;
         else
-            store(line.out + offset(index), round_to<T>(value));
+            *reinterpret_cast<T*>(line.out + offset(index)) = round_to<T>(value);
     }
 
 private:
-    __device__ i64 offset(u32 index) const {
+    __device__ i64 offset(int index) const {
         return index * (CONTIGUOUS ? i64(sizeof(T)) : stride);
     }
 };
@@ -67,7 +77,7 @@ struct Windowed {
     Window window;
 
     template <bool PAIR = false>
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         const Value x = source.template read<PAIR>(line, index);
         const Value w = window.template get<PAIR>(line.window, index);
         return {x.re * w.re, PAIR ? x.im * w.im : 0};
@@ -79,17 +89,17 @@ template <class End>
 struct Bounded {
     using Value = typename End::Value;
     End end;
-    alignas(8) u32 length;
+    alignas(8) int length;
 
     template <bool PAIR = false>
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         if constexpr (PAIR)
             return index < length ? end.template read<true>(line, index) : Value{};
         else
             return index < length ? end.read(line, index) : Value{};
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         if (index < length) end.write(line, index, value);
     }
 };
@@ -99,11 +109,11 @@ struct Conjugated {
     using Value = typename End::Value;
     End end;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         return conjugate(end.read(line, index));
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         end.write(line, index, conjugate(value));
     }
 };
@@ -113,7 +123,7 @@ struct Power {
     using Value = typename Sink::Value;
     Sink sink;
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         sink.write(line, index, {fma(value.re, value.re, value.im * value.im), 0});
     }
 };
@@ -125,7 +135,7 @@ struct Scaled {
     alignas(8) decltype(Value::re) factor;
 
     template <bool PAIR = false>
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         if constexpr (PAIR)
             sink.template write<true>(line, index, factor * value);
         else
@@ -139,20 +149,20 @@ template <class End>
 struct Hermitian {
     using Value = typename End::Value;
     End end;
-    alignas(8) u32 n;
+    alignas(8) int n;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         return mended(index, end.read(line, stored(index)));
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         end.write(line, stored(index), mended(index, value));
     }
 
 private:
-    __device__ u32 stored(u32 index) const { return min(index, n - index); }
+    __device__ int stored(int index) const { return min(index, n - index); }
 
-    __device__ Value mended(u32 index, Value z) const {
+    __device__ Value mended(int index, Value z) const {
         return {z.re, index == 0 || 2 * index == n ? 0 : 2 * index > n ? -z.im : z.im};
     }
 };
@@ -164,7 +174,7 @@ struct HalfOfLanes {
     using Value = typename Sink::Value;
     Sink sink;
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         const bool own_mirror = line.lane == 0 || 2 * line.lane == LANES;
         if (!own_mirror || 2 * index <= sink.n) sink.write(line, index, value);
     }
@@ -176,11 +186,11 @@ struct Lane {
     using Value = typename End::Value;
     End end;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         return end.read(line, line.lane * LANE_STEP + index * STEP);
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         end.write(line, line.lane * LANE_STEP + index * STEP, value);
     }
 };
@@ -190,7 +200,7 @@ template <class Real>
 struct ByIndex {
     Table<Real> table;
 
-    __device__ Complex<Real> operator()(u32, u32 index) const { return table[index]; }
+    __device__ Complex<Real> operator()(int, int index) const { return table[index]; }
 };
 
 // The twiddles between passes, w^(lane * index), from one row of the table for the low digit of
@@ -199,8 +209,9 @@ template <class Real, int LANES, int BASE>
 struct ByLaneAndIndex {
     Table<Real> table;
 
-    __device__ Complex<Real> operator()(u32 lane, u32 index) const {
-        return table[index % BASE * LANES + lane] * table[(BASE + index / BASE) * LANES + lane];
+    __device__ Complex<Real> operator()(int lane, int index) const {
+        const int low = u32(index) % BASE, high = u32(index) / BASE;
+        return table[low * LANES + lane] * table[(BASE + high) * LANES + lane];
     }
 };
 
@@ -210,11 +221,11 @@ struct Multiplied {
     End end;
     Factors factors;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         return end.read(line, index) * factors(line.lane, index);
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         end.write(line, index, value * factors(line.lane, index));
     }
 };
@@ -243,7 +254,7 @@ struct Tangled {
     Source source;
     Table<Real> twiddles;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         Value z = source.read(line, index), mirror = source.read(line, N - index);
         if (index == 0) z.im = mirror.im = 0;
         return Mirrored<Real>(z, mirror, twiddles[index], 1).bin;
@@ -256,14 +267,14 @@ struct Pairs {
     using Value = typename End::Value;
     End end;
 
-    __device__ Value read(const Line& line, u32 index) const {
+    __device__ Value read(const Line& line, int index) const {
         if constexpr (PAIR)
             return end.template read<true>(line, 2 * index);
         else
             return {end.read(line, 2 * index).re, end.read(line, 2 * index + 1).re};
     }
 
-    __device__ void write(const Line& line, u32 index, Value value) const {
+    __device__ void write(const Line& line, int index, Value value) const {
         if constexpr (PAIR) {
             end.template write<true>(line, 2 * index, conjugate(value));
         } else {

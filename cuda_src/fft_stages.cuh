@@ -13,7 +13,7 @@
 
 // A slot of shared memory, the index of its point in its line, and its line in the block.
 struct Place {
-    u32 slot, index, line;
+    int slot, index, line;
 };
 
 // An axis, and what a step along it adds to a Place.
@@ -33,7 +33,8 @@ struct Walk<Digit<EXTENT, SLOT, INDEX, LINE>, Slower...> {
     static constexpr int COUNT = EXTENT * Walk<Slower...>::COUNT;
 
     __device__ static Place at(u32 number) {
-        const u32 outer = sizeof...(Slower) ? number / EXTENT : 0, digit = number - outer * EXTENT;
+        const u32 outer = sizeof...(Slower) ? number / EXTENT : 0;
+        const int digit = number - outer * EXTENT;
         const Place rest = Walk<Slower...>::at(outer);
         return {rest.slot + digit * SLOT, rest.index + digit * INDEX, rest.line + digit * LINE};
     }
@@ -127,7 +128,7 @@ struct Convolve {
     Table<Real> spectrum;
 
     template <class AnyStage>
-    __device__ void apply(u32 lane, Place place, Complex<Real> (&v)[AnyStage::RADIX]) const {
+    __device__ void apply(int lane, Place place, Complex<Real> (&v)[AnyStage::RADIX]) const {
         const Table<Real> bins = {spectrum.entries + (lane * POINTS + place.index)};
 #pragma unroll
         for (int r = 0; r < AnyStage::RADIX; ++r)

@@ -47,15 +47,6 @@ __device__ T load(const char* address) {
     return value;
 }
 
-// For memory that no kernel writes, so that the compiler may move the load past any store.
-template <class T>
-__device__ T load_read_only(const T* address) {
-    const Bits<sizeof(T)> bits = __ldg(reinterpret_cast<const Bits<sizeof(T)>*>(address));
-    T value;
-    memcpy(&value, &bits, sizeof(T));
-    return value;
-}
-
 template <class T>
 __device__ void store(char* address, T value) {
     Bits<sizeof(T)> bits;

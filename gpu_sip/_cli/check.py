@@ -1,13 +1,15 @@
 """`gpu-sip check`: one call for each way in which a kernel can work, and the connector."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
 
-from gpu_sip._cli.accuracy import TOLERANCES, exact_op, random_complex, relative_error
-from gpu_sip._cli.check_blas import connector_errors
-from gpu_sip._cli.check_exp import exp_errors
+from gpu_sip._cli.accuracy import Outcome, exact_op, random_complex, relative_error
+from gpu_sip._cli.check_blas import connector_outcomes
+from gpu_sip._cli.check_exp import exp_outcomes
+from gpu_sip._cli.check_fft import transform_outcomes
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import COMPLEX, DType, name_of
 from gpu_sip._ops.convert.api import astype
@@ -24,20 +26,27 @@ _CASES = (  # m, n, k, trans_a, trans_b, beta, step between the items of a
 )
 
 
-def check(place: Place) -> bool:
-    outcomes = []
-    parts = (_products(place), exp_errors(place), connector_errors(place))
-    for label, dtype, error in itertools.chain(*parts):
-        outcomes.append(error <= TOLERANCES[dtype])
-        verdict = "ok" if outcomes[-1] else "WRONG"
-        print(f"{name_of(dtype):<11}{label:<27} error {error:.1e}  {verdict}")
-    print(f"{sum(outcomes)} passed, {outcomes.count(False)} failed")
-    return all(outcomes)
+def check(place: Place, lengths: range | None = None) -> bool:
+    """With `lengths`, only the transforms, at each of those."""
+    outcomes = transform_outcomes(place, lengths)
+    if lengths is None:
+        others = (_products(place), exp_outcomes(place), connector_outcomes(place))
+        outcomes = itertools.chain(*others, outcomes)
+    counts: Counter[bool] = Counter()
+    for outcome in outcomes:
+        counts[outcome.passed] += 1
+        label, dtype, error, _ = outcome
+        verdict = "ok" if outcome.passed else "WRONG"
+        print(f"{name_of(dtype):<11}{label:<27} error {error:.1e}  {verdict}", flush=True)
+    print(f"{counts[True]} passed, {counts[False]} failed")
+    return not counts[False]
 
 
-def _products(place: Place) -> Iterator[tuple[str, DType, float]]:
+def _products(place: Place) -> Iterator[Outcome]:
     for dtype, case in itertools.product(COMPLEX, _CASES):
-        yield "cgemm_batched {}x{}x{} {}{}".format(*case), dtype, _error(place, dtype, *case)
+        yield Outcome(
+            "cgemm_batched {}x{}x{} {}{}".format(*case), dtype, _error(place, dtype, *case)
+        )
 
 
 def _error(

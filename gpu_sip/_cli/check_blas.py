@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from gpu_sip import blas
-from gpu_sip._cli.accuracy import random_complex, relative_error
+from gpu_sip._cli.accuracy import Outcome, random_complex, relative_error
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import BLAS_LETTERS, DType, complex128
 from gpu_sip._core.operands import Array
@@ -14,10 +14,10 @@ from gpu_sip._ops.gemm.policy import MIN_KERNEL_BATCH
 _SIZE = 5
 
 
-def connector_errors(place: Place) -> Iterator[tuple[str, DType, float]]:
+def connector_outcomes(place: Place) -> Iterator[Outcome]:
     for dtype in BLAS_LETTERS:
         for label, result, expected in _results(place, dtype):
-            yield f"blas.{label}", dtype, relative_error(result, expected)
+            yield Outcome(f"blas.{label}", dtype, relative_error(result, expected))
 
 
 def _results(place: Place, dtype: DType) -> Iterator[tuple[str, Array, Array]]:

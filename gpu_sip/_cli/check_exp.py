@@ -5,9 +5,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gpu_sip._cli.accuracy import relative_error
+from gpu_sip._cli.accuracy import Outcome, relative_error
 from gpu_sip._cli.place import Place
-from gpu_sip._core.dtypes import DType
 from gpu_sip._ops.exp.api import exp
 
 _CASES = (  # label, dtype, the middle of x, scale, shift
@@ -22,8 +21,10 @@ _CASES = (  # label, dtype, the middle of x, scale, shift
 )
 
 
-def exp_errors(place: Place) -> Iterator[tuple[str, DType, float]]:
+def exp_outcomes(place: Place) -> Iterator[Outcome]:
     for label, dtype, middle, scale, shift in _CASES:
         x = np.linspace(middle - 2, middle + 2, 5001).astype(dtype)
         result = place.to_host(exp(place.xp.asarray(x), scale=scale, shift=shift))
-        yield label, result.dtype, relative_error(result, np.exp(scale * x.astype("f8") + shift))
+        yield Outcome(
+            label, result.dtype, relative_error(result, np.exp(scale * x.astype("f8") + shift))
+        )

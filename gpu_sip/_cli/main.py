@@ -10,11 +10,22 @@ from gpu_sip._cli.place import best_place
 from gpu_sip._config import show_config
 from gpu_sip._version import __version__
 
+_LONGEST_CHECK = 1 << 24
+
 
 def positive_integer(text: str) -> int:
     if not text.isdecimal() or int(text) == 0:
         raise argparse.ArgumentTypeError(f"{text!r} is not a positive whole number")
     return int(text)
+
+
+def _lengths(text: str) -> range:
+    numbers = [positive_integer(part) for part in text.split(":")]
+    if len(numbers) > 3 or not numbers[0] <= numbers[:2][-1] <= _LONGEST_CHECK:
+        raise argparse.ArgumentTypeError(
+            f"{text!r} is not N, FIRST:LAST or FIRST:LAST:STEP, rising to at most {_LONGEST_CHECK}"
+        )
+    return range(numbers[0], numbers[:2][-1] + 1, *numbers[2:])
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -28,6 +39,12 @@ def main(argv: Sequence[str] | None = None) -> int:
     )
     check_parser = commands.add_parser("check", help="self-test on the GPU, or else on the host")
     check_parser.add_argument("--require-gpu", action="store_true", help="fail without a GPU")
+    check_parser.add_argument(
+        "--lengths",
+        type=_lengths,
+        metavar="FIRST:LAST[:STEP]",
+        help="check only the four transforms, at each of these lengths",
+    )
     arguments = parser.parse_args(argv)
 
     if arguments.command == "info":
@@ -38,5 +55,6 @@ def main(argv: Sequence[str] | None = None) -> int:
         print(f"gpu-sip: a GPU is required, but {place.why_no_gpu}", file=sys.stderr)
         return 1
     print(f"Running on {place}")
-    passed = demo(place, arguments.subcarriers) if arguments.command == "demo" else check(place)
-    return 0 if passed else 1
+    if arguments.command == "demo":
+        return 0 if demo(place, arguments.subcarriers) else 1
+    return 0 if check(place, arguments.lengths) else 1

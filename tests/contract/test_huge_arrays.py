@@ -87,6 +87,22 @@ def test_exp_beyond_31_bits(size):
     assert [place.get(x[end]).tolist() for end in ENDS] == [[2, 4, 8]] * 2
 
 
+@pytest.mark.gpu
+def test_fft_beyond_31_bits():
+    place = Gpu()
+    out = huge(place, 2**31 + 5, 1, dtype="f")
+    x = place.put(np.broadcast_to(np.array([3 + 1j], "F"), out.shape))
+    with end_blocks_only():
+        gpu_sip.irfft(x, 1, out=out)
+    assert [place.get(out[end]).tolist() for end in ENDS] == [[[3]] * 3] * 2
+
+
+def test_fft_with_strides_beyond_32_bits(place):
+    x = huge(place, 3, 2**30 + 16, dtype="f")[:, :2]
+    x[...] = place.put(np.array([[1, 2], [0, 0], [0, 0]], "f"))
+    assert place.get(gpu_sip.rfft(x[::-1], 4, axis=0)).tolist() == [[1, 2], [-1, -2], [1, 2]]
+
+
 @pytest.mark.parametrize(("n", "step"), [(2, 2**31 + 5), (3, 2**30 + 5)])
 def test_level_1_with_increments_beyond_31_bits(place, n, step):
     x, values = huge(place, (n - 1) * step + 1, dtype="f"), np.array([3, 4, 12][:n], "f")

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from bench import blas, blas_case, blas_peers, exp, harness, report
+from bench import blas, blas_case, blas_peers, exp, fft, fft_case, harness, report
 from bench.__main__ import main
 from gpu_sip._cli.place import Place
 from tests import virtual_gpu
@@ -49,6 +49,14 @@ def test_exp_and_its_peer(place, dtype_name, untimed):
     for case in exp.cases(dtype_name):
         row = exp.measure(case, Place(place.xp), 1 << 15, ["exp"])
         assert [*map(list, row["contenders"].values())] == [["error", "seconds"]] * 3, row
+
+
+@pytest.mark.parametrize("form", fft_case.FORMS)
+def test_the_transforms(place, form, untimed):
+    peers = [] if place.is_virtual else ["fft", "cufft"]
+    for case in fft_case.cases([12], [form], "float32"):
+        row = fft.measure(case, Place(place.xp), 1 << 12, peers)
+        assert all("seconds" in each for each in row["contenders"].values()), row
 
 
 def test_without_a_gpu(tmp_path):

@@ -23,9 +23,21 @@ def test_demo_on_the_host():
 
 
 def test_check_can_require_a_gpu():
-    assert "55 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
+    assert "73 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
     output = python_without_gpu("-m", "gpu_sip", "check", "--require-gpu", status=1)
     assert "a GPU is required" in output
+
+
+def test_check_sweeps_lengths(capsys):
+    assert main(["check", "--lengths", "5:7:2"]) == 0
+    assert "16 passed, 0 failed" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize("lengths", ["0:5", "9:3", "1:2:3:4", "a", "1:", "1:99999999999"])
+def test_wrong_lengths(lengths, capsys):
+    with pytest.raises(SystemExit):
+        main(["check", "--lengths", lengths])
+    assert "--lengths" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -3,8 +3,6 @@
 import functools
 from typing import Any
 
-import numpy as np
-
 from gpu_sip._core.call import call
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
 from gpu_sip._core.operands import HOST, Array
@@ -12,18 +10,15 @@ from gpu_sip._core.plan import plannable
 from gpu_sip._core.scalars import as_flag, as_integer
 from gpu_sip._ops.fft.checks import checked
 from gpu_sip._ops.fft.factors import MAX_LENGTH
-from gpu_sip._ops.fft.library import HOST_PIECE_BYTES, by_library
 from gpu_sip._ops.fft.problem import Kind
-from gpu_sip._ops.host_executor import HostExecutor
 
 
 def _prepare(kind: Kind, operands: Operands, *options: Any) -> Executor:
     t = checked(operands, kind, *options)
     if operands.device == HOST:
-        import scipy.fft
+        from gpu_sip._ops.fft.host import ScipyExecutor  # scipy.fft is slow to import
 
-        compute = by_library(t, np, scipy.fft, HOST_PIECE_BYTES)
-        return HostExecutor(operands, t.out, compute, str(t), in_place=True, library="scipy.fft")
+        return ScipyExecutor(operands, t)
 
     from gpu_sip._ops.fft.cufft import CufftExecutor
     from gpu_sip._ops.fft.gpu import FftExecutor

@@ -23,7 +23,7 @@ class CufftExecutor(GpuExecutor):
 
     def __init__(self, operands: Operands, t: Transform) -> None:
         super().__init__(operands, t.out)
-        self._compute = by_library(t, cupy, cupy.fft, PIECE_BYTES)
+        self._compute = by_library(t, cupy, cupy.fft, max(1, PIECE_BYTES // t.row_bytes))
         self.description = (
             f"{t}: cuFFT through cupy.fft on GPU {self._device}, "
             f"since our kernels stop at length {MAX_LENGTH}"

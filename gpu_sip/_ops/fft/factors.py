@@ -39,7 +39,7 @@ class Scheme(NamedTuple):
 def choose_scheme(kind: Kind, n: int, length: int, point_bytes: int, shared_bytes: int) -> Scheme:
     """For rows of `length` elements, and a block of at most `shared_bytes`."""
     capacity = int(shared_bytes * (1 - _PADDING_SHARE)) // point_bytes
-    if _is_smooth(n, _MAX_RADIX[point_bytes]):
+    if has_no_prime_above(n, _MAX_RADIX[point_bytes]):
         return Scheme(_split(kind, n, capacity), False)
     shortest = max(length, 1) + kind.outputs(n) - 1
     padded = _CONVOLUTION_LENGTHS[bisect.bisect_left(_CONVOLUTION_LENGTHS, shortest)]
@@ -65,8 +65,8 @@ def radices(points: int, point_bytes: int) -> tuple[int, ...]:
     return min(choices, key=lambda choice: (len(choice), choice))
 
 
-def _is_smooth(n: int, largest_prime: int) -> bool:
-    return pow(math.factorial(largest_prime), n.bit_length(), n) == 0
+def has_no_prime_above(n: int, limit: int) -> bool:
+    return pow(math.factorial(limit), n.bit_length(), n) == 0
 
 
 @functools.lru_cache(maxsize=4096)

@@ -6,21 +6,19 @@ from typing import Any
 import numpy as np
 
 from gpu_sip._core.axes import pieces
-from gpu_sip._core.dtypes import complex32, real_of
+from gpu_sip._core.dtypes import complex32, real_of, widened
 from gpu_sip._core.operands import Array
 from gpu_sip._ops.convert.api import astype
 from gpu_sip._ops.fft.problem import Kind, Transform
 
-HOST_PIECE_BYTES = 1 << 20  # so that a piece is still in the cache when it is copied to `out`
 
-
-def by_library(t: Transform, xp: Any, module: Any, piece_bytes: int) -> Callable[..., None]:
-    """A function of `x`, the window if there is one, and `out`. `module` is like `scipy.fft`."""
+def by_library(t: Transform, xp: Any, module: Any, items: int) -> Callable[..., None]:
+    """A function of `x`, the window if there is one, and `out`, that takes `items` rows at once."""
     transform = getattr(module, t.kind.value)
-    dtype = real_of(t.point) if t.kind is Kind.RFFT else t.point
+    is_real = t.kind is not Kind.IRFFT and widened(t.x.dtype).kind != "c"
+    dtype = real_of(t.point) if is_real else t.point
     order = (*(axis for axis in range(len(t.x.shape)) if axis != t.axis), t.axis)
     batch = tuple(t.out.shape[axis] for axis in order[:-1])
-    items = max(1, piece_bytes // (t.n * t.point.itemsize))
     length, n, norm, power = t.length, t.n, t.norm, t.power
     # SciPy ignores their imaginary parts. cuFFT only promises a result if they are zero.
     real_bins = [k for k in (0, n / 2) if k % 1 == 0 and k < length]

@@ -49,6 +49,11 @@ class Transform:
         return self.out.size // self.out.shape[self.axis]
 
     @property
+    def row_bytes(self) -> int:
+        """Of a whole complex row."""
+        return self.n * self.point.itemsize
+
+    @property
     def scale(self) -> float:
         if self.norm == "ortho":
             return 1 / math.sqrt(self.n)

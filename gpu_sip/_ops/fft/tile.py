@@ -17,9 +17,9 @@ from gpu_sip._cuda.facts import LINE_BYTES, SECTOR_BYTES, WARP, ceil_div, round_
 from gpu_sip._cuda.templates import instance
 
 _BLOCK_BYTES = 16 << 10  # of points; with a butterfly for each thread, all are in flight at once
+_MAX_BLOCK_BYTES = 36 << 10  # to which a block may grow in order to fill its warps
 _MIN_THREADS, _MAX_THREADS = 128, 256
 _MAX_THREADS_ALONE = 512  # for a block so large that no other shares its multiprocessor
-_MIN_RUN_BYTES = 2 * SECTOR_BYTES  # that neighbouring threads must cover to skip shared memory
 _SAMPLES = 8  # wavefronts of each walk on which bank conflicts are counted
 
 LINE = -1  # the axis of the lines, after those of the digits
@@ -60,12 +60,12 @@ class Shape:
     @property
     def stages_load(self) -> bool:
         run = self.points // self.radices[0] * self.point_bytes
-        return not self.reads_across and run < _MIN_RUN_BYTES
+        return not self.reads_across and 2 * run <= SECTOR_BYTES
 
     @property
     def stages_store(self) -> bool:
         run = self.points // self.radices[0 if self.convolves else -1] * self.point_bytes
-        whole_sectors = run >= _MIN_RUN_BYTES and run % SECTOR_BYTES == 0
+        whole_sectors = run > SECTOR_BYTES and run % SECTOR_BYTES == 0
         direct = self.writes_across or whole_sectors or run >= 2 * LINE_BYTES
         return bool(self.finished) or not direct
 
@@ -135,7 +135,11 @@ def lines_and_threads(shape: Shape) -> tuple[int, int]:
         fitting = max(1, shape.shared_bytes // 2 // line_bytes)
         lines = 1 << max(most, min(LINE_BYTES // shape.point_bytes, fitting)).bit_length() - 1
     else:
-        lines = min(range(most, most * 3 // 4, -1), key=lambda lines: _idle_share(shape, lines))
+        limit = max(most, min(2 * most, _MAX_BLOCK_BYTES // line_bytes))
+        choices = range(most * 3 // 4 + 1, limit + 1)
+        lines = min(
+            choices, key=lambda lines: _idle_share(shape, lines) + abs(lines / most - 1) / 8
+        )
 
     alone = 3 * lines * line_bytes > shape.shared_bytes and shape.point_bytes == 8
     butterflies = lines * shape.points // largest
