@@ -184,9 +184,7 @@ private:
     }
 };
 
-// Left to itself (0), the assembler for sm_120 may spill to fit more blocks than shared memory can.
-constexpr int MIN_BLOCKS = __CUDA_ARCH__ >= 1200 ? 1 : 0;
-
+// The compiler defines MIN_BLOCKS (gpu_sip/_cuda/compiler.py).
 template <class AnyPass>
 __global__ void __launch_bounds__(AnyPass::BLOCK_THREADS, MIN_BLOCKS) fft(const AnyPass pass) {
     pass.run();

@@ -5,7 +5,9 @@ CuPy's own compiler will not do: it forces subnormals to zero, and its cache ign
 
 import functools
 import hashlib
+import io
 import logging
+import re
 import time
 from pathlib import Path
 from typing import NamedTuple, TextIO
@@ -45,9 +47,18 @@ def find_or_compile(source: str, name: str, arch: int) -> Binary:
 
 
 def compile_kernel(source: str, name: str, arch: int, report: TextIO | None = None) -> Binary:
-    """Compile afresh. `report` receives the assembler's account of registers and spills."""
-    program = Program(_main_file(source), "c++", _options(arch, verbose=report is not None))
-    code = program.compile("cubin", name_expressions=(name,), logs=report)
+    """Compile afresh. `report` receives the assembler's account of registers and spills.
+
+    Left to itself, the assembler finds the best occupancy, but now and then spills to reach it. A
+    kernel with MIN_BLOCKS in its launch bounds is then compiled again, asking for only one block.
+    """
+    for min_blocks in (0, 1):
+        program, log = Program(_main_file(source), "c++", _options(arch, min_blocks)), io.StringIO()
+        code = program.compile("cubin", name_expressions=(name,), logs=log)
+        if not re.search(r"[1-9][0-9]* bytes spill", log.getvalue()):
+            break
+    if report is not None:
+        report.write(log.getvalue())
     return Binary(code.symbol_mapping[name].decode(), bytes(code.code))
 
 
@@ -55,14 +66,15 @@ def _main_file(source: str) -> str:
     return f'#include "{source}"'
 
 
-def _options(arch: int, verbose: bool = False) -> ProgramOptions:
+def _options(arch: int, min_blocks: int = 0) -> ProgramOptions:
     return ProgramOptions(
         arch=f"sm_{arch}",
         std="c++17",
         ftz=False,
         device_as_default_execution_space=True,  # or generic lambdas count as host code
         include_path=str(SOURCES),
-        ptxas_options="-v" if verbose else None,
+        define_macro=("MIN_BLOCKS", str(min_blocks)),
+        ptxas_options="-v",
     )
 
 

@@ -41,6 +41,7 @@ def test_loads(gpu, n):
         (Kind.RFFT, "f4", 32768),
         (Kind.RFFT, "f4", 31 * 29 * 13),
         (Kind.RFFT, "f4", 9001),
+        (Kind.RFFT, "f4", 2112),
         (Kind.IRFFT, "f4", 2048),
         (Kind.FFT, "c16", 4093),
     ],

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from .syntax import Label, Statement
 
 JUMPS = {"bra", "brx", "ret", "exit"}
-COLLECTIVES = {"bar", "barrier", "mma"}
+COLLECTIVES = {"bar", "barrier", "shfl", "mma"}
 
 
 @dataclass(eq=False)

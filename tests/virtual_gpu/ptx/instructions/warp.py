@@ -1,4 +1,4 @@
-"""Barriers, for a block and for a warp."""
+"""Barriers, for a block and for a warp, and shuffles."""
 
 from __future__ import annotations
 
@@ -58,3 +58,37 @@ def barrier(decoder: Decoder) -> Collective:
     if len(decoder.operands) != 1:
         raise decoder.unsupported("thread count")
     return Collective(_block_arrived, _block_barrier)
+
+
+@instruction("shfl")
+def shuffle(decoder: Decoder) -> Collective:
+    decoder.require("sync")
+    decoder.require("b32")
+    mode = decoder.require("up", "down", "bfly", "idx")
+    result, _, flag = decoder.operands[0].partition("|")
+    write = decoder.target(result)
+    write_flag = decoder.target(flag)
+    value, offset, control, members = [decoder.source(each, "b32") for each in decoder.operands[1:]]
+
+    def run(machine: Machine) -> None:
+        thread = np.arange(machine.size)
+        lane = thread & 31
+        distance = offset(machine) & 31
+        segment = control(machine) >> 8 & 31
+        limit = (lane & segment) | (control(machine) & 31 & ~segment)
+        if mode == "up":
+            peer = lane - distance
+        elif mode == "down":
+            peer = lane + distance
+        elif mode == "bfly":
+            peer = lane ^ distance
+        else:
+            peer = (lane & segment) | (distance & ~segment)
+        in_range = peer >= limit if mode == "up" else peer <= limit
+        peer = np.where(in_range, peer, lane)
+        source = thread - lane + peer
+        defined = machine.mask[source] & (members(machine) >> peer & 1 != 0)
+        write(machine, np.where(defined, machine.broadcast(value(machine))[source], 0xFFFFFFFF))
+        write_flag(machine, in_range)
+
+    return Collective(_members_arrived(members), run)
