@@ -70,7 +70,8 @@ def our_setups(
     def planned() -> Run:
         out = new_out()
         plan = gpu_sip.plan(function, *inputs, **options, out=out)
-        return functools.partial(plan, *inputs, window=options.get("window"), out=out)
+        arrays = {name: value for name, value in options.items() if hasattr(value, "strides")}
+        return functools.partial(plan, *inputs, **arrays, out=out)
 
     return {
         OURS: lambda: functools.partial(function, *inputs, **options, out=new_out()),

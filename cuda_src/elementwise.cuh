@@ -20,15 +20,17 @@ struct Pointers {
 // The host chooses WIDTH > 1 only if both arrays are contiguous along the first axis and, where
 // there are more axes, every row is a whole number of vectors. Alignment is found here, at run
 // time, so one compiled kernel serves every address.
+//
+// An operation may read SIDES further arrays itself. It is then given the element's offset in each.
 template <class In, class Out, class Index, int RANK, int WIDTH, int THREADS, int UNROLL,
-          bool IN_LISTED, bool OUT_LISTED>
+          bool IN_LISTED, bool OUT_LISTED, int SIDES>
 struct LinearWalk {
     static_assert(WIDTH * sizeof(In) <= WORD_BYTES && WIDTH * sizeof(Out) <= WORD_BYTES);
     static_assert(WIDTH == 1 || !(IN_LISTED || OUT_LISTED), "a table says nothing of alignment");
     static_assert(THREADS * sizeof(Out) >= LINE_BYTES, "one pass must cover the head");
 
     Axes<Index, RANK> axes;
-    Strides<RANK> in_strides, out_strides;
+    Strides<RANK> strides[2 + SIDES];  // of the input, the output and the side arrays
 
     static constexpr int BLOCK_THREADS = THREADS;
     static constexpr bool FLAT = RANK == 1 && WIDTH > 1;
@@ -71,9 +73,23 @@ private:
     }
 
     template <class T, bool LISTED, class Byte>
-    __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& strides) const {
+    __device__ Byte* address(Byte* array, Index index, const Strides<RANK>& steps) const {
         return FLAT ? array + i64(index) * i64(sizeof(T))
-                    : axes.template address<LISTED>(array, index, strides);
+                    : axes.template address<LISTED>(array, index, steps);
+    }
+
+    template <class Operation>
+    __device__ Out result(const Operation& operation, In x, Index vector, int element) const {
+        if constexpr (SIDES == 0) {
+            return operation.template apply<Out>(x);
+        } else {
+            i64 offsets[SIDES];
+#pragma unroll
+            for (int s = 0; s < SIDES; ++s)
+                offsets[s] =
+                    axes.offset(vector, strides[2 + s]) + element * strides[2 + s].bytes[0];
+            return operation.template apply<Out>(x, offsets);
+        }
     }
 
     // THREADS * COUNT vectors of N elements from `begin`, stopping at `end`.
@@ -86,7 +102,7 @@ private:
             const Index index = begin + i * THREADS * N;
             if (index < end)
                 values[i] =
-                    load<Vector<In, N>>(address<In, IN_LISTED>(arrays.in, index, in_strides));
+                    load<Vector<In, N>>(address<In, IN_LISTED>(arrays.in, index, strides[0]));
         }
 #pragma unroll
         for (int i = 0; i < COUNT; ++i) {
@@ -95,8 +111,8 @@ private:
             Vector<Out, N> results;
 #pragma unroll
             for (int j = 0; j < N; ++j)
-                results.at[j] = operation.template apply<Out>(values[i].at[j]);
-            store(address<Out, OUT_LISTED>(arrays.out, index, out_strides), results);
+                results.at[j] = result(operation, values[i].at[j], index, j);
+            store(address<Out, OUT_LISTED>(arrays.out, index, strides[1]), results);
         }
     }
 };

@@ -73,6 +73,8 @@ __device__ void copy_to_shared(char* shared, const char* global) {
     const u32 target = __cvta_generic_to_shared(shared);
     if constexpr (BYTES == WORD_BYTES)  // only whole words may bypass L1
         asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(target), "l"(global));
+    else if constexpr (BYTES < 4)  // too small to copy asynchronously
+        store(shared, load<Bits<BYTES> >(global));
     else
         asm volatile("cp.async.ca.shared.global [%0], [%1], %2;" ::"r"(target), "l"(global),
                      "n"(BYTES));

@@ -1,17 +1,18 @@
-// C = alpha * A * B + beta * C for a batch of real or complex matrices of up to 32 x 32.
+// C = epilogue(A * B) for a batch of real or complex matrices of up to 32 x 32.
 //
 // A block owns ITEMS consecutive matrices of the batch, and works in three phases:
 //   1. copy their A and B, and C unless beta is zero, to shared memory (staging.cuh);
 //   2. each thread sums one tile of one product at a time, in registers (gemm_tiles.cuh), and
-//      puts the scaled and rounded tile in the shared C;
+//      puts the finished and rounded tile in the shared C (epilogue.cuh);
 //   3. copy C back.
-// Global memory is touched only by the copies, in whole words wherever the layout allows. Several
-// blocks are resident at once, so that some copy while others compute.
+// Global memory is touched only by the copies, in whole words wherever the layout allows, and for a
+// bias. Several blocks are resident at once, so that some copy while others compute.
 //
 // A block reads all of its items before it writes any, so C may be the very same array as A or B.
 // C's lines are its rows: the host transposes a product whose result is column-major.
 // gpu_sip/_ops/gemm/policy.py chooses every template argument.
 
+#include "epilogue.cuh"
 #include "gemm_tiles.cuh"
 #include "staging.cuh"
 
@@ -53,15 +54,16 @@ struct Factor {
     }
 };
 
-template <class A, class B, class C, bool READS_C, class Tiling, int ITEMS, int THREADS,
-          class Index, int RANK>
+template <class A, class B, class C, bool READS_C, class AnyEpilogue, class Tiling, int ITEMS,
+          int THREADS, class Index, int RANK>
 struct SmallGemm {
     static_assert(THREADS % 32 == 0, "tensor cores need whole warps");
 
     char *a, *b, *c;
-    Scalar alpha, beta;
+    AnyEpilogue epilogue;
     Axes<Index, RANK> batch;
     MatrixStrides<RANK> a_strides, b_strides, c_strides;
+    MatrixStrides<RANK> bias_strides;  // whose lines are rows
 
     static constexpr int BLOCK_THREADS = THREADS;
 
@@ -75,7 +77,7 @@ struct SmallGemm {
         a_stage.template start_loading<ITEMS, THREADS>(run, a_strides);
         b_stage.template start_loading<ITEMS, THREADS>(run, b_strides);
         if constexpr (READS_C) c_stage.template start_loading<ITEMS, THREADS>(run, c_strides);
-        const Sum alpha_value = round_to<Sum>(alpha), beta_value = round_to<Sum>(beta);
+        const auto steps = epilogue.template in<Sum>();
         finish_copies_to_shared();
 
 #pragma unroll 1
@@ -84,7 +86,8 @@ struct SmallGemm {
             const Tiling tiling(tile % Tiling::THREADS);
             Sums sums = {};
             multiply(sums, a_stage.matrix(item), b_stage.matrix(item), tiling);
-            finish(sums, alpha_value, beta_value, c_stage.matrix(item), tiling);
+            finish(sums, steps, c_stage.matrix(item),
+                   batch.offset(first + item, bias_strides.batch), tiling);
             if (ITEMS * Tiling::THREADS <= THREADS) break;
         }
 
@@ -136,19 +139,21 @@ private:
         }
     }
 
-    // Everything between the sums and the one rounding.
-    __device__ static void finish(Sums& sums, Sum alpha, Sum beta, char* c, const Tiling& tiling) {
-        if (!equals(alpha, 1)) {
+    template <class Steps>
+    __device__ void finish(Sums& sums, Steps steps, char* c, i64 bias, const Tiling& tiling) const {
+        if (!equals(steps.alpha, 1)) {
 #pragma unroll
             for (int i = 0; i < Rows::COUNT; ++i) {
 #pragma unroll
-                for (int j = 0; j < SumColumns::COUNT; ++j) sums[i][j] = alpha * sums[i][j];
+                for (int j = 0; j < SumColumns::COUNT; ++j) sums[i][j] = steps.alpha * sums[i][j];
             }
         }
 
         constexpr int WIDTH = gcd(C::VECTOR, SumColumns::CHUNK);
         using Piece = Vector<Out, WIDTH>;
         char* const origin = c + C::offset(tiling.rows.origin(), tiling.sum_columns.origin());
+        const i64 down = bias_strides.line, across = bias_strides.element;
+        bias += tiling.rows.origin() * down + tiling.sum_columns.origin() * across;
 #pragma unroll
         for (int i = 0; i < Rows::COUNT; ++i) {
 #pragma unroll
@@ -160,8 +165,10 @@ private:
 #pragma unroll
                 for (int v = 0; v < WIDTH; ++v) {
                     Sum result = sums[i][j + v];
-                    if constexpr (READS_C) result = result + scaled(beta, widen(piece.at[v]));
-                    piece.at[v] = round_to<Out>(result);
+                    if constexpr (READS_C) result = steps.plus_old(result, piece.at[v]);
+                    const i64 offset =
+                        Rows::distance(i) * down + (SumColumns::distance(j) + v) * across;
+                    piece.at[v] = round_to<Out>(steps.finish(result, bias + offset));
                 }
                 store(address, piece);
             }

@@ -9,10 +9,13 @@ from gpu_sip._core.plan import Plan, plan
 from gpu_sip._ops.convert.api import astype
 from gpu_sip._ops.exp.api import exp
 from gpu_sip._ops.fft.api import fft, ifft, irfft, rfft
-from gpu_sip._ops.gemm.api import cgemm_batched
+from gpu_sip._ops.gemm.activations import Activation
+from gpu_sip._ops.gemm.api import cgemm_batched, matmul
+from gpu_sip._ops.solve.api import solve
 from gpu_sip._version import __version__
 
 __all__ = [
+    "Activation",
     "ArgumentError",
     "CacheInfo",
     "Plan",
@@ -27,7 +30,9 @@ __all__ = [
     "fft",
     "ifft",
     "irfft",
+    "matmul",
     "plan",
     "rfft",
     "show_config",
+    "solve",
 ]

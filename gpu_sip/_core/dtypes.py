@@ -25,21 +25,25 @@ def name_of(dtype: DType) -> str:
 
 def widened(dtype: DType) -> DType:
     """The type in which arithmetic on `dtype` is done."""
+    if dtype.itemsize == 2 and name_of(dtype) in ("float16", "bfloat16"):
+        return float32
     return complex64 if dtype == complex32 else dtype
+
+
+def is_complex_dtype(dtype: DType) -> bool:
+    return dtype.kind == "c" or dtype == complex32
 
 
 def computed_in(name: str, dtype: DType) -> DType:
     """The precision and kind in which `exp` and the transforms take the argument `name`."""
     if dtype.isnative and dtype.kind in "biu":
         return float64
-    if name_of(dtype) in ("float16", "bfloat16"):
-        return float32
-    if dtype not in BLAS_LETTERS:
+    if dtype == complex32 or widened(dtype) not in BLAS_LETTERS:
         raise TypeError(
             f"{name} is {name_of(dtype)}, but must hold integers, float16, bfloat16, float32, "
             "float64, complex64 or complex128; convert it with astype"
         )
-    return dtype
+    return widened(dtype)
 
 
 def complex_of(dtype: DType) -> DType:

@@ -43,6 +43,14 @@ class Layout(NamedTuple):
         empty = 0 in self.shape
         return self._replace(strides=tuple(0 if n == 1 or empty else step for n, step in strides))
 
+    def expanded(self, axes: tuple[int, ...]) -> "Layout":
+        """As by numpy.expand_dims, for `axes` in rising order."""
+        shape, strides, rank = list(self.shape), list(self.strides), len(self.shape) + len(axes)
+        for axis in axes:
+            shape.insert(axis % rank, 1)
+            strides.insert(axis % rank, 0)
+        return self._replace(shape=tuple(shape), strides=tuple(strides))
+
     def __str__(self) -> str:
         return (
             f"{name_of(self.dtype)} of shape {self.shape} and strides {self.strides} "

@@ -46,10 +46,10 @@ class Plan:
         on_its_own = self.route != "host" and not self._executor.why_not_capturable
         self.capturable = on_its_own and self._has_out and not self._needs_copy
 
-    def __call__(self, *inputs: Array, window: Array = None, out: Array = None) -> Array:
-        """Run on new arrays: the inputs by position; `window` and `out` if the call had them."""
-        if window is not None:
-            inputs = self._with_window(inputs, window)
+    def __call__(self, *inputs: Array, out: Array = None, **named: Array) -> Array:
+        """Run on new arrays: the inputs by position; any `bias`, `window` or `out` by name."""
+        if named:
+            inputs = self._with_named(inputs, named)
         arrays = inputs if out is None else (*inputs, out)
         described = describe(arrays)
         if described is None or described[0] != self._layouts or (out is None) == self._has_out:
@@ -71,10 +71,14 @@ class Plan:
     def __repr__(self) -> str:
         return f"<gpu_sip.Plan: {self}>"
 
-    def _with_window(self, inputs: tuple[Array, ...], window: Array) -> tuple[Array, ...]:
-        if "window" not in self._operation.input_names:
-            raise TypeError("this plan was made without a window; make another plan with one")
-        return (*inputs, window)
+    def _with_named(self, inputs: tuple[Array, ...], named: dict[str, Array]) -> tuple[Array, ...]:
+        names = self._operation.input_names
+        if tuple(named) != names[len(inputs) :]:
+            raise TypeError(
+                f"this plan takes the arrays ({', '.join(names)}), but was given {len(inputs)} and "
+                f"then {', '.join(named)}; options belong in gpu_sip.plan"
+            )
+        return (*inputs, *named.values())
 
     def _check_count(self, inputs: tuple[Array, ...], out: Array) -> None:
         names = self._operation.input_names

@@ -1,7 +1,9 @@
-"""The dtype and layout of a call's result, checked against `out` and `out_dtype`."""
+"""The dtype and layout of a call's result, checked against its inputs, `out` and `out_dtype`."""
 
 from collections.abc import Sequence
 from typing import Any
+
+import numpy as np
 
 from gpu_sip._core.dtypes import DType, as_dtype, name_of
 from gpu_sip._core.errors import ArgumentError
@@ -39,3 +41,23 @@ def result_layout(
             "out", f"out has shape {out.shape}, but {job}'s is {shape}; pass that shape"
         )
     return out
+
+
+def check_same_dtype(a: Layout, b: Layout) -> None:
+    if a.dtype != b.dtype:
+        raise TypeError(
+            f"a is {name_of(a.dtype)} and b is {name_of(b.dtype)}, but they must have one dtype; "
+            "convert one with astype"
+        )
+
+
+def batch_shape(a: Layout, b: Layout) -> tuple[int, ...]:
+    """Of the result of two batches of matrices."""
+    try:
+        return np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    except ValueError:
+        raise ArgumentError(
+            "b",
+            f"the batch axes of a, {a.shape[:-2]}, and of b, {b.shape[:-2]}, do not broadcast; "
+            "each pair, counted from the right, must be equal or include a 1",
+        ) from None

@@ -10,7 +10,10 @@ from gpu_sip._cuda.runtime import cupy, current_stream, on_device
 
 OPS = {"N": 0, "T": 1, "C": 2}
 
-_PEDANTIC_MATH = 2
+_DEFAULT_MATH, _PEDANTIC_MATH = 0, 2
+_FULL_PRECISION_SUMS = 16  # or the partial sums of a 16-bit result may be added in 16 bits
+_DATA_TYPES = {"float32": 0, "float16": 2, "bfloat16": 14}
+_COMPUTE_32F, _DEFAULT_ALGORITHM = 68, -1
 _PRECISION_OVERRIDES = (
     "NVIDIA_TF32_OVERRIDE",
     "CUBLAS_EMULATE_SINGLE_PRECISION",
@@ -42,8 +45,9 @@ def acquire_handle(device: int) -> int:
             handle: int = _bindings().create()
     # The default mode has full precision unless the environment overrides it. The pedantic one
     # cannot be overridden, but may be slower.
-    if any(os.environ.get(name, "0") != "0" for name in _PRECISION_OVERRIDES):
-        _bindings().setMathMode(handle, _PEDANTIC_MATH)
+    overridden = any(os.environ.get(name, "0") != "0" for name in _PRECISION_OVERRIDES)
+    mode = _PEDANTIC_MATH if overridden else _DEFAULT_MATH
+    _bindings().setMathMode(handle, mode | _FULL_PRECISION_SUMS)
     return handle
 
 
@@ -62,3 +66,24 @@ def binding(name: str) -> Callable[..., None]:
         function(handle, n, x, incx, y, incy, result)
 
     return zdotc if name == "zdotc" else function
+
+
+def mixed_binding(name: str, factors: str, result: str) -> Callable[..., None]:
+    """ "gemm" or "gemmStridedBatched" on the dtypes named, with float32 scalars and sums."""
+    function, in_type, out_type = binding(f"{name}Ex"), _DATA_TYPES[factors], _DATA_TYPES[result]
+    b = 10 if name == "gemmStridedBatched" else 9  # the position of B, and from it that of C
+    c = 2 * b - 6
+
+    def mixed(*given: int) -> None:
+        """Each matrix's address is followed by its type."""
+        operands = (
+            *given[:8],
+            in_type,
+            *given[8 : b + 1],
+            in_type,
+            *given[b + 1 : c + 1],
+            out_type,
+        )
+        function(*operands, *given[c + 1 :], _COMPUTE_32F, _DEFAULT_ALGORITHM)
+
+    return mixed

@@ -2,6 +2,7 @@
 
 import math
 import operator
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from gpu_sip._core.axes import Axes, collapse
@@ -27,11 +28,13 @@ def elementwise_launch(
     out: Layout,
     listed: tuple[bool, bool] = (False, False),
     float_scalars: int = 0,
+    sides: Sequence[tuple[int, ...]] = (),
 ) -> Launch | None:
     """A launch of `out = operation(x)`, where `operation` is a struct in the file `source`.
 
     Its kernel takes the addresses of `x` and `out`, then the operation's members. For an array
     that is `listed`, the address is that of a table, with an address for each index of axis 0.
+    `sides` are the strides of further arrays of that shape, which the operation reads itself.
     """
     if out.size == 0:
         return None
@@ -39,10 +42,10 @@ def elementwise_launch(
     if any(listed):
         walk = _linear_walk(_with_first_axis_slowest(x, out), x, out, 1, listed)
     else:
-        axes = collapse(out.shape, (x.strides, out.strides))
-        walk = _transposing_walk(axes, x, out) or _linear_walk(
-            axes, x, out, _vector_width(axes, sizes), listed
-        )
+        axes = collapse(out.shape, (*sides, x.strides, out.strides))
+        axes = Axes(axes.extents, axes.strides[-2:] + axes.strides[:-2])
+        tiled = None if sides else _transposing_walk(axes, x, out)
+        walk = tiled or _linear_walk(axes, x, out, _vector_width(axes, sizes), listed)
     name = instance("elementwise", walk.name, operation)
     return Launch(source, name, walk.blocks, _THREADS, 0, walk.constants, float_scalars)
 
@@ -52,9 +55,18 @@ def _linear_walk(
 ) -> _Walk:
     types = (x.dtype, out.dtype, index_type(axes))
     return _Walk(
-        instance("LinearWalk", *types, axes.rank, width, _THREADS, _UNROLL, *listed),
+        instance(
+            "LinearWalk",
+            *types,
+            axes.rank,
+            width,
+            _THREADS,
+            _UNROLL,
+            *listed,
+            len(axes.strides) - 2,
+        ),
         ceil_div(axes.size, _THREADS * _UNROLL * width),
-        pack_axes(axes) + pack_strides(*axes.strides[0], *axes.strides[1]),
+        pack_axes(axes) + b"".join(pack_strides(*each) for each in axes.strides),
     )
 
 
@@ -87,7 +99,7 @@ def _with_first_axis_slowest(x: Layout, out: Layout) -> Axes:
 
 def _vector_width(axes: Axes, sizes: tuple[int, ...]) -> int:
     """Elements per access. A word of the wider type keeps both sides' accesses coalesced."""
-    arrays = list(zip(axes.strides, sizes, strict=True))
+    arrays = list(zip(axes.strides, sizes, strict=False))
     if any(strides[0] != size for strides, size in arrays):
         return 1
     width = WORD_BYTES // max(sizes)

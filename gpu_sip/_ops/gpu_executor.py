@@ -17,12 +17,13 @@ from gpu_sip._ops.elementwise import elementwise_launch
 class GpuExecutor(Executor):
     """Checks addresses, and sees to the device, the result and graph capture. A subclass launches.
 
-    Its launches must allow an input that is the very same array as the result.
+    With `in_place`, its launches allow an input that is the very same array as the result.
     """
 
     route = "kernel"
 
-    def __init__(self, operands: Operands, result: Layout) -> None:
+    def __init__(self, operands: Operands, result: Layout, in_place: bool = True) -> None:
+        self._in_place = in_place
         self._device = operands.device
         self._names = (*operands.names, "out")
         self._layouts = (*operands.inputs, result)
@@ -85,7 +86,8 @@ class GpuExecutor(Executor):
 
     def _clash(self, position: int, pointers: list[int]) -> bool:
         layout, result = self._layouts[position], self._layouts[-1]
-        if pointers[position] == pointers[-1] and layout.canonical() == result.canonical():
+        same_start = pointers[position] == pointers[-1]
+        if self._in_place and same_start and layout.canonical() == result.canonical():
             return False
         self._refuse_misalignment(pointers)  # now, while the input still has its name
         return overlaps(array_at(layout, pointers[position]), array_at(result, pointers[-1]))
@@ -111,8 +113,9 @@ class KernelExecutor(GpuExecutor):
         description: str,
         pointer_order: tuple[int, ...] = (0, 1),
         scalars: range = range(0),
+        in_place: bool = True,
     ) -> None:
-        super().__init__(operands, result)
+        super().__init__(operands, result, in_place)
         self.description = f"{description}: nothing to launch, as the result is empty"
         self._start = None
         if launch is not None:

@@ -94,7 +94,7 @@ def test_plans(place, n, capturable):
     )
     with pytest.raises(TypeError, match=r"takes the arrays \(x, window\)"):
         plan(x_there, out=out)
-    with pytest.raises(TypeError, match="made without a window"):
+    with pytest.raises(TypeError, match="given 1 and then window"):
         gpu_sip.plan(gpu_sip.rfft, zeros)(x_there, window=window_there)
 
 

@@ -11,7 +11,7 @@ from gpu_sip._cuda import compiler
 
 KERNEL = (
     "convert.cu",
-    "elementwise<Traversal<Half, ComplexHalf, u32, 1, 4, 256, 4, false, false>, Convert>",
+    "elementwise<LinearWalk<Half, ComplexHalf, u32, 1, 4, 256, 4, false, false, 0>, Convert>",
 )
 
 

@@ -90,6 +90,10 @@ class Backend(ABC):
     def routine(self, name: str, dtype: DType) -> Callable[..., None]:
         """A routine such as "gemm", with cuBLAS's parameters. Sizes and ops are `constants`."""
 
+    def product_routine(self, name: str, factors: DType, result: DType) -> Callable[..., None]:
+        """A form of "gemm". Only a GPU's takes 16-bit factors."""
+        return self.routine(name, factors)
+
     @abstractmethod
     def constants(self, *values: int | str) -> tuple[Any, ...]:
         """Integers, and the ops "N", "T" and "C", in the form that routines take them."""

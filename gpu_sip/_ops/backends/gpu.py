@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gpu_sip._core.dtypes import DType, blas_name
+from gpu_sip._core.dtypes import BLAS_LETTERS, DType, blas_name, name_of
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.operands import Array, Layout, dense_layout
 from gpu_sip._cuda import cublas, runtime
@@ -55,6 +55,11 @@ class GpuBackend(Backend):
 
     def routine(self, name: str, dtype: DType) -> Callable[..., None]:
         return cublas.binding(blas_name(name, dtype))
+
+    def product_routine(self, name: str, factors: DType, result: DType) -> Callable[..., None]:
+        if factors in BLAS_LETTERS:
+            return self.routine(name, factors)
+        return cublas.mixed_binding(name, name_of(factors), name_of(result))
 
     def constants(self, *values: int | str) -> tuple[Any, ...]:
         return tuple(cublas.OPS[value] if isinstance(value, str) else value for value in values)

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from gpu_sip._core.axes import pieces
-from gpu_sip._core.dtypes import complex32, real_of, widened
+from gpu_sip._core.dtypes import complex32, is_complex_dtype, real_of
 from gpu_sip._core.operands import Array
 from gpu_sip._ops.convert.api import astype
 from gpu_sip._ops.fft.problem import Kind, Transform
@@ -15,7 +15,7 @@ from gpu_sip._ops.fft.problem import Kind, Transform
 def by_library(t: Transform, xp: Any, module: Any, items: int) -> Callable[..., None]:
     """A function of `x`, the window if there is one, and `out`, that takes `items` rows at once."""
     transform = getattr(module, t.kind.value)
-    is_real = t.kind is not Kind.IRFFT and widened(t.x.dtype).kind != "c"
+    is_real = t.kind is not Kind.IRFFT and not is_complex_dtype(t.x.dtype)
     dtype = real_of(t.point) if is_real else t.point
     order = (*(axis for axis in range(len(t.x.shape)) if axis != t.axis), t.axis)
     batch = tuple(t.out.shape[axis] for axis in order[:-1])

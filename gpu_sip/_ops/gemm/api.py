@@ -1,89 +1,65 @@
-"""`cgemm_batched`: its arguments, their checks, and the choice of place."""
+"""`matmul` and `cgemm_batched`: their arguments, and the choice of route."""
 
 from typing import Any
 
 import numpy as np
 
 from gpu_sip._core.call import call
-from gpu_sip._core.dtypes import COMPLEX, DType, name_of, widened
+from gpu_sip._core.dtypes import is_complex_dtype, name_of
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
-from gpu_sip._core.operands import HOST, Array, Layout
+from gpu_sip._core.operands import HOST, Array
 from gpu_sip._core.plan import plannable
-from gpu_sip._core.result import result_dtype, result_layout
 from gpu_sip._core.scalars import as_scalar
 from gpu_sip._ops.gemm import host
-from gpu_sip._ops.gemm.problem import MAX_SIZE, Op, as_op, lower, matrix_shape
+from gpu_sip._ops.gemm.activations import Activation, as_activation
+from gpu_sip._ops.gemm.checks import check_small_complex, checked
+
+_NO_SHIFT = complex(-0.0, -0.0)  # adding it changes nothing, not even the sign of a zero
 
 
-def _prepare(
-    operands: Operands, trans_a: object, trans_b: object, reads_out: bool, out_dtype: Any
-) -> Executor:
-    a, b = operands.inputs
-    op_a, op_b = as_op("trans_a", trans_a), as_op("trans_b", trans_b)
-    dtype = _result_dtype(a, b, operands.out, out_dtype)
-    shape = _result_shape(a, op_a, b, op_b)
-    result = result_layout("the product", operands, shape, dtype)
-    problem = lower(a, op_a, b, op_b, result, reads_out)
+def _prepare_cgemm(operands: Operands, *options: Any) -> Executor:
+    check_small_complex(operands)
+    product = checked(operands, *options)
     if operands.device == HOST:
-        return host.prepare(operands, result, problem, op_a, op_b)
+        return host.prepare(operands, product)
 
     from gpu_sip._ops.gemm import gpu
 
-    return gpu.prepare(operands, result, problem)
+    return gpu.prepare(operands, product)
 
 
-def _result_dtype(a: Layout, b: Layout, out: Layout | None, out_dtype: Any) -> DType:
-    for name, dtype in (("a", a.dtype), ("b", b.dtype)):
-        if dtype not in COMPLEX:
-            raise TypeError(
-                f"{name} is {name_of(dtype)}, but must be complex32, complex64 or complex128; "
-                "convert it with astype"
-            )
-    if a.dtype != b.dtype:
+def _prepare_matmul(
+    operands: Operands, alpha_is_zero: bool, imaginary: str, *options: Any
+) -> Executor:
+    product = checked(operands, *options)
+    if imaginary and not is_complex_dtype(product.result.dtype):
         raise TypeError(
-            f"a is {name_of(a.dtype)} and b is {name_of(b.dtype)}, but they must have one dtype; "
-            "convert one with gpu_sip.astype"
+            f"{imaginary} has an imaginary part, but the product is real "
+            f"({name_of(product.result.dtype)}); convert a and b with gpu_sip.astype"
         )
-    job = f"a product of {name_of(a.dtype)}"
-    return result_dtype(job, (a.dtype, widened(a.dtype)), out, out_dtype)
+    if operands.device == HOST:
+        return host.prepare(operands, product)
+
+    from gpu_sip._ops.gemm import gpu, large
+
+    if gpu.suits_kernels(product.problem):
+        return gpu.prepare(operands, product)
+    return large.CublasExecutor(operands, product, alpha_is_zero)
 
 
-def _result_shape(a: Layout, op_a: Op, b: Layout, op_b: Op) -> tuple[int, ...]:
-    for name, shape in (("a", a.shape), ("b", b.shape)):
-        if len(shape) < 2:
-            raise ArgumentError(
-                name,
-                f"{name} has shape {shape}, but needs at least two axes; "
-                "make a vector a column with [..., None]",
-            )
-        if max(shape[-2:]) > MAX_SIZE:
-            raise ArgumentError(
-                name,
-                f"{name} holds {shape[-2]}x{shape[-1]} matrices, but cgemm_batched takes at most "
-                f"{MAX_SIZE}x{MAX_SIZE}; use matmul, from CuPy or NumPy, for larger ones",
-            )
-    (m, k), (b_rows, n) = matrix_shape(a, op_a), matrix_shape(b, op_b)
-    if k != b_rows:
-        raise ArgumentError(
-            "b",
-            f"op(a) is {m}x{k} and op(b) is {b_rows}x{n}, but op(b) needs {k} rows; check the "
-            f"shapes {a.shape} and {b.shape} against trans_a={op_a.name} and trans_b={op_b.name}",
-        )
-    try:
-        return (*np.broadcast_shapes(a.shape[:-2], b.shape[:-2]), m, n)
-    except ValueError:
-        raise ArgumentError(
-            "b",
-            f"the batch axes of a, {a.shape[:-2]}, and of b, {b.shape[:-2]}, do not broadcast; "
-            "each pair, counted from the right, must be equal or include a 1",
-        ) from None
+_CGEMM_BATCHED = Operation(("a", "b"), _prepare_cgemm)
+_MATMUL = Operation(("a", "b"), _prepare_matmul)
+_MATMUL_WITH_BIAS = Operation(("a", "b", "bias"), _prepare_matmul)
 
 
-_CGEMM_BATCHED = Operation(("a", "b"), _prepare)
+def _out_is_needed(beta: complex) -> ArgumentError:
+    return ArgumentError(
+        "out", f"beta is {beta}, so out is needed for the term beta * out; pass out, or beta=0"
+    )
 
 
-def _request(
+def _cgemm_request(
     a: Array,
     b: Array,
     trans_a: str,
@@ -96,14 +72,12 @@ def _request(
     alpha, beta = as_scalar("alpha", alpha), as_scalar("beta", beta)
     reads_out = bool(beta)
     if reads_out and out is None:
-        raise ArgumentError(
-            "out", f"beta is {beta}, so out is needed for the term beta * out; pass out, or beta=0"
-        )
+        raise _out_is_needed(beta)
     options = (trans_a, trans_b, reads_out, out_dtype)
     return _CGEMM_BATCHED, (a, b), out, options, (alpha.real, alpha.imag, beta.real, beta.imag)
 
 
-@plannable(_request)
+@plannable(_cgemm_request)
 def cgemm_batched(
     a: Array,
     b: Array,
@@ -137,4 +111,85 @@ def cgemm_batched(
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
-    return call(_request(a, b, trans_a, trans_b, alpha, beta, out, out_dtype))
+    return call(_cgemm_request(a, b, trans_a, trans_b, alpha, beta, out, out_dtype))
+
+
+def _matmul_request(
+    a: Array,
+    b: Array,
+    trans_a: str,
+    trans_b: str,
+    alpha: complex,
+    beta: complex,
+    bias: Any,
+    activation: str | Activation | None,
+    out: Array,
+    out_dtype: Any,
+) -> Request:
+    alpha, beta = as_scalar("alpha", alpha), as_scalar("beta", beta)
+    if beta and out is None:
+        raise _out_is_needed(beta)
+    scalars: tuple[float, ...] = (alpha.real, alpha.imag, beta.real, beta.imag)
+    imaginary = "alpha" if alpha.imag else "beta" if beta.imag else ""
+    if bias is None and activation is None:
+        plain = (not alpha, imaginary, trans_a, trans_b, bool(beta), out_dtype)
+        return _MATMUL, (a, b), out, plain, scalars
+
+    shifts = isinstance(bias, int | float | complex | np.generic) or (
+        isinstance(bias, np.ndarray) and bias.ndim == 0
+    )
+    shift = as_scalar("bias", bias) if shifts else _NO_SHIFT
+    name, parameters = None, (0.0, 0.0)
+    if activation is not None:
+        activation = as_activation(activation)
+        name, parameters = activation.name, (activation.alpha, activation.beta)
+    imaginary = imaginary or ("bias" if shift.imag else "")
+    options = (not alpha, imaginary, trans_a, trans_b, bool(beta), out_dtype, shifts, name)
+    scalars += (shift.real, shift.imag, *parameters)
+    if bias is None or shifts:
+        return _MATMUL, (a, b), out, options, scalars
+    return _MATMUL_WITH_BIAS, (a, b, bias), out, options, scalars
+
+
+@plannable(_matmul_request)
+def matmul(
+    a: Array,
+    b: Array,
+    *,
+    trans_a: str = "N",
+    trans_b: str = "N",
+    alpha: complex = 1,
+    beta: complex = 0,
+    bias: Any = None,
+    activation: str | Activation | None = None,
+    out: Array = None,
+    out_dtype: Any = None,
+) -> Array:
+    """`activation(alpha * op(a) @ op(b) + beta * out + bias)`, at any size.
+
+    On a GPU, batches of small matrices and skinny complex products are one kernel of our own.
+    Others go to cuBLAS, with one more pass if there is a bias or an activation.
+
+    Args:
+        a: float16, bfloat16, float32, float64, complex32, complex64 or complex128, with any
+            strides. The last two axes are the matrix; a 1-D array is as in `numpy.matmul`.
+        b: Of the same dtype. The leading axes of `a` and `b` broadcast.
+        trans_a: op for `a`: "N" as it is, "T" transposed, "C" conjugate-transposed.
+        trans_b: The same for `b`.
+        alpha: A number.
+        beta: A number. If it is 0, `out` is not read; otherwise `out` is needed.
+        bias: A number, or an array that broadcasts to the result's shape.
+        activation: For a real result: a name such as "relu", or a `gpu_sip.Activation`.
+        out: Where to write the result. It may have any strides, and may overlap an input.
+        out_dtype: float32 or complex64 keeps the float32 result of a 16-bit product unrounded.
+
+    Returns:
+        `out`, or a new C-ordered array where the inputs are.
+
+    Raises:
+        TypeError: An argument has a wrong type or dtype.
+        ArgumentError: An argument has a wrong value.
+    """
+    return call(
+        _matmul_request(a, b, trans_a, trans_b, alpha, beta, bias, activation, out, out_dtype)
+    )

@@ -8,18 +8,22 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from gpu_sip._core.axes import pieces
-from gpu_sip._core.dtypes import complex32, complex64, widened
+from gpu_sip._core.dtypes import is_complex_dtype, widened
 from gpu_sip._core.executor import Executor, Operands
-from gpu_sip._core.operands import HOST, Array, Layout, array_at
+from gpu_sip._core.operands import HOST, Array, array_at
 from gpu_sip._ops.backends.base import Backend, Runner, swapped
 from gpu_sip._ops.convert.host import convert
 from gpu_sip._ops.gemm import library
+from gpu_sip._ops.gemm.activations import DEFINITIONS
+from gpu_sip._ops.gemm.checks import Product
+from gpu_sip._ops.gemm.epilogue import Epilogue
 from gpu_sip._ops.gemm.problem import Gemm, Op
 from gpu_sip._ops.host_executor import HostExecutor
 
 _Piece: TypeAlias = tuple[slice, ...]
 
 _PIECE_BYTES = 1 << 22  # measured: at 1 << 19, Python costs a tenth of the time
+_MIN_PIECE_ROWS = 512  # of one large product, so that BLAS stays at full speed
 # numpy.matmul spends 50 ns on a BLAS call per item. Measured on x86-64, whole-batch arithmetic is
 # faster up to 3x3x3 in complex64, and no longer so at that size in complex128.
 _MAX_TINY_TERM_BYTES = 3 * 3 * 3 * 8
@@ -28,13 +32,30 @@ _MIN_TINY_BATCH = 512
 _MIN_NUMPY_BATCH, _MAX_NUMPY_TERMS = 8, 32**3
 
 
-def prepare(operands: Operands, result: Layout, problem: Gemm, op_a: Op, op_b: Op) -> Executor:
-    product = _product(problem, result.shape[:-2], op_a, op_b)
+def prepare(operands: Operands, product: Product) -> Executor:
+    problem, epilogue, (of_a, of_b, of_result) = product.problem, product.epilogue, product.new_axes
+    shape = product.result.shape
+    run = _product(problem, shape[: len(shape) + len(of_result) - 2], *product.ops, epilogue)
+    is_complex = is_complex_dtype(problem.c.dtype)
 
-    def compute(a: Array, b: Array, out: Array, *scalars: float) -> None:
-        product(a, b, out, complex(*scalars[:2]), complex(*scalars[2:]))
+    def compute(a: Array, b: Array, bias: Any, out: Array, *scalars: float) -> None:
+        reals, imaginaries = scalars[0:6:2], scalars[1:6:2]
+        alpha, beta, *shift = map(complex, reals, imaginaries) if is_complex else reals
+        if problem.bias:
+            bias = np.expand_dims(np.broadcast_to(bias, shape), of_result)
+        elif epilogue.shifts:
+            (bias,) = shift
+        if of_result:
+            a, b, out = map(np.expand_dims, (a, b, out), (of_a, of_b, of_result))
+        run(a, b, out, alpha, beta, bias, scalars[6:])
 
-    return HostExecutor(operands, result, compute, str(problem))
+    def without_bias(a: Array, b: Array, out: Array, *scalars: float) -> None:
+        compute(a, b, None, out, *scalars)
+
+    description = f"{problem}{epilogue}"
+    return HostExecutor(
+        operands, product.result, compute if problem.bias else without_bias, description
+    )
 
 
 def prepare_runner(problem: Gemm, backend: Backend) -> Runner:
@@ -61,38 +82,71 @@ def _numpy_runner(problem: Gemm) -> Runner:
     if not problem.c.row_major:
         return swapped(_numpy_runner(problem.transposed()))
     operands = (problem.a, problem.b, problem.c)
-    layouts = [(x.transposed() if x.conjugate else x).layout(problem.count, HOST) for x in operands]
+    layouts = [(x.transposed() if x.conjugate else x).layout(problem.batch, HOST) for x in operands]
     op_a, op_b = (Op.C if x.conjugate else Op.N for x in operands[:2])
-    product = np.errstate(all="ignore")(_product(problem, problem.batch, op_a, op_b))
+    product = np.errstate(all="ignore")(_product(problem, problem.batch, op_a, op_b, Epilogue()))
     return lambda a, b, c, alpha, beta: product(*map(array_at, layouts, (a, b, c)), alpha, beta)
 
 
-def _product(problem: Gemm, batch: tuple[int, ...], op_a: Op, op_b: Op) -> Callable[..., None]:
-    """`product(a, b, out, alpha, beta)` on arrays whose batch axes broadcast to `batch`."""
-    m, n, k = problem.extents
-    size = widened(problem.c.dtype).itemsize
-    piece_items = max(_PIECE_BYTES // max((m * k + k * n + m * n) * size, 1), 1)
-    tiny = min(m, n) > 1 and 0 < m * n * k * size <= _MAX_TINY_TERM_BYTES
-    multiply = _tiny_matmul if tiny and math.prod(batch) >= _MIN_TINY_BATCH else np.matmul
+def _product(
+    problem: Gemm, batch: tuple[int, ...], op_a: Op, op_b: Op, epilogue: Epilogue
+) -> Callable[..., None]:
+    """`product(a, b, out, alpha, beta)` on arrays whose batch axes broadcast to `batch`.
 
-    def compute_piece(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:
-        in_place = not beta and out.dtype != complex32
-        sums = multiply(_apply(op_a, a), _apply(op_b, b), out if in_place else None)
+    With an epilogue it also takes the bias, as None, a number or an array of the shape of `out`,
+    and the activation's parameters.
+    """
+    m, n, k = problem.extents
+    wide = widened(problem.c.dtype)
+    piece_items = max(_PIECE_BYTES // max((m * k + k * n + m * n) * wide.itemsize, 1), 1)
+    has_temporaries = problem.reads_c or problem.c.dtype != wide or epilogue.activation
+    piece_rows = (
+        max(_MIN_PIECE_ROWS, _PIECE_BYTES // max(n * wide.itemsize, 1)) if has_temporaries else m
+    )
+    tiny = min(m, n) > 1 and 0 < m * n * k * wide.itemsize <= _MAX_TINY_TERM_BYTES
+    multiply = _tiny_matmul if tiny and math.prod(batch) >= _MIN_TINY_BATCH else np.matmul
+    activation = DEFINITIONS[epilogue.activation].function if epilogue.activation else None
+
+    def compute_piece(
+        a: Array, b: Array, out: Array, alpha: complex, beta: complex, bias: Any, parameters: Any
+    ) -> None:
+        sums = multiply(a, b, out if not beta and out.dtype == wide else None)
         # A factor of one is skipped, as it would turn inf + 0j into inf + nanj.
-        if alpha != 1:
+        if alpha != 1 and k:
             sums *= alpha
         if beta:
             sums += _scaled(beta, _widen(out))
-        if not in_place:
+        if bias is not None:
+            sums += _widen(bias) if problem.bias else bias
+        if activation:
+            sums = activation(sums, *parameters)
+        if sums is not out:
             convert(sums, out)
 
-    def compute(a: Array, b: Array, out: Array, alpha: complex, beta: complex) -> None:
-        if k == 0:
+    def compute(
+        a: Array,
+        b: Array,
+        out: Array,
+        alpha: complex,
+        beta: complex,
+        bias: Any = None,
+        parameters: Any = (),
+    ) -> None:
+        if k == 0 and epilogue.only_scales:
             return _scale(out, beta)
-        if out.size <= piece_items * m * n:
-            return compute_piece(a, b, out, alpha, beta)
+        if out.size <= piece_items * min(m, piece_rows) * n:
+            return compute_piece(
+                _apply(op_a, a), _apply(op_b, b), out, alpha, beta, bias, parameters
+            )
         for piece in pieces(batch, piece_items):
-            compute_piece(_select(a, piece), _select(b, piece), out[piece], alpha, beta)
+            left, right = _apply(op_a, _select(a, piece)), _apply(op_b, _select(b, piece))
+            for first in range(0, m, piece_rows):
+                rows = slice(first, first + piece_rows)
+                part, part_bias = (
+                    out[(*piece, rows)],
+                    bias[(*piece, rows)] if problem.bias else bias,
+                )
+                compute_piece(left[..., rows, :], right, part, alpha, beta, part_bias, parameters)
 
     return compute
 
@@ -100,7 +154,7 @@ def _product(problem: Gemm, batch: tuple[int, ...], op_a: Op, op_b: Op) -> Calla
 def _scale(out: Array, beta: complex) -> None:
     if not beta:
         out[...] = 0
-    elif out.dtype == complex32:
+    elif out.dtype != widened(out.dtype):
         convert(_scaled(beta, _widen(out)), out)
     elif beta != 1:
         out *= beta
@@ -111,9 +165,9 @@ def _scaled(factor: complex, x: Array) -> Array:
 
 
 def _widen(x: Array) -> Array:
-    if x.dtype != complex32:
+    if (dtype := widened(x.dtype)) == x.dtype:
         return x
-    wide = np.empty(x.shape, complex64)
+    wide = np.empty_like(x, dtype)
     convert(x, wide)
     return wide
 

@@ -4,6 +4,7 @@ import math
 from dataclasses import replace
 from typing import Any, NamedTuple
 
+from gpu_sip._core.dtypes import BLAS_LETTERS, widened
 from gpu_sip._cuda.facts import WORD_BYTES
 from gpu_sip._ops.backends.base import MAX_INT, Backend, Runner, max_span, swapped
 from gpu_sip._ops.gemm.problem import Gemm, Matrices
@@ -52,7 +53,8 @@ def prepare(problem: Gemm, backend: Backend) -> Runner | None:
 
 def _gemv(problem: Gemm, backend: Backend) -> Runner | None:
     matrix, x, y = problem.a, problem.b, problem.c
-    if problem.count > 1 or y.columns > 1 or x.conjugate or not (form := form_of(matrix)):
+    is_one_vector = problem.count == 1 and y.columns == 1 and not x.conjugate
+    if not (is_one_vector and x.dtype in BLAS_LETTERS and (form := form_of(matrix))):
         return None
     dtype, sessions = matrix.dtype, backend.sessions
     if max(abs(v.row_stride) * v.rows for v in (x, y)) // dtype.itemsize > max_span(dtype):
@@ -74,16 +76,16 @@ def _gemm(problem: Gemm, backend: Backend) -> Runner | None:
     form_a, form_b, form_c = forms_of(problem)
     if not (form_a and form_b and form_c):
         return None
-    dtype, sessions = problem.a.dtype, backend.sessions
+    dtype, sessions = widened(problem.a.dtype), backend.sessions
     op_a, lda, op_b, ldb, ldc = backend.constants(*form_a, *form_b, form_c.ld)
     m, n, k, count = backend.constants(*problem.extents, problem.count)
     strided = problem.count > 1 and not problem.listed
     name = "gemmStridedBatched" if strided else "gemmBatched" if problem.listed else "gemm"
-    function = backend.routine(name, dtype)
+    function = backend.product_routine(name, problem.a.dtype, problem.c.dtype)
 
     if strided:
         stride_a, stride_b, stride_c = (
-            each // dtype.itemsize for (each,) in problem.batch_axes.strides
+            x.batch_strides[0] // x.dtype.itemsize for x in (problem.a, problem.b, problem.c)
         )
 
         def run_strided(a: int, b: int, c: int, alpha: complex, beta: complex) -> None:

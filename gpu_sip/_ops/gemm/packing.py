@@ -16,7 +16,7 @@ _C = 2
 
 def prepare(problem: Gemm, backend: GpuBackend) -> Runner:
     """At most a launch to pack each operand, one cuBLAS call, and a launch to unpack C."""
-    if _elements_to_pack(problem.transposed()) < _elements_to_pack(problem):
+    if elements_to_pack(problem.transposed()) < elements_to_pack(problem):
         return swapped(prepare(problem.transposed(), backend))
 
     listed = problem.listed
@@ -24,14 +24,14 @@ def prepare(problem: Gemm, backend: GpuBackend) -> Runner:
     sizes, packers, unpack = {}, {}, None
     for slot in _slots_to_pack(problem):
         given = packed[slot]
-        packed[slot] = _dense(given)
+        packed[slot] = dense(given, problem.batch)
         count = problem.count if any(given.batch_strides) else 1
-        original, dense = (x.layout(count, backend.device) for x in (given, packed[slot]))
-        sizes[slot] = dense.size * dense.dtype.itemsize
+        original, target = (x.layout((count,), backend.device) for x in (given, packed[slot]))
+        sizes[slot] = target.size * target.dtype.itemsize
         if slot != _C or problem.reads_c:
-            packers[slot] = backend.copier(original, dense, (listed, False))
+            packers[slot] = backend.copier(original, target, (listed, False))
         if slot == _C:
-            unpack = backend.copier(dense, original, (False, listed))
+            unpack = backend.copier(target, original, (False, listed))
     multiply = library.prepare(replace(problem, a=packed[0], b=packed[1], c=packed[_C]), backend)
     assert multiply is not None
 
@@ -58,14 +58,18 @@ def _slots_to_pack(problem: Gemm) -> list[int]:
     return [slot for slot, form in enumerate(library.forms_of(problem)) if form is None]
 
 
-def _elements_to_pack(problem: Gemm) -> int:
+def elements_to_pack(problem: Gemm) -> int:
     m, n, k = problem.extents
     return sum((m * k, k * n, m * n * (1 + problem.reads_c))[i] for i in _slots_to_pack(problem))
 
 
-def _dense(x: Matrices) -> Matrices:
-    """Column-major, unless conjugated: BLAS conjugates only what it transposes."""
+def dense(x: Matrices, batch: tuple[int, ...]) -> Matrices:
+    """Column-major, unless conjugated: BLAS conjugates only what it transposes. A batch axis along
+    which the matrices repeat is not expanded."""
     size = x.dtype.itemsize
     rows, columns = (x.columns * size, size) if x.conjugate else (size, x.rows * size)
-    item = x.rows * x.columns * size if any(x.batch_strides) else 0
-    return replace(x, row_stride=rows, column_stride=columns, batch_strides=(item,))
+    strides, step = [], x.rows * x.columns * size
+    for extent, stride in zip(batch, x.batch_strides, strict=True):
+        strides.append(step if stride else 0)
+        step *= extent if stride else 1
+    return replace(x, row_stride=rows, column_stride=columns, batch_strides=tuple(strides))

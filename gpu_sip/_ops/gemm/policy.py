@@ -20,7 +20,7 @@ from gpu_sip._cuda.facts import (
 )
 from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes, pack_strides
 from gpu_sip._ops.gemm.problem import MAX_SIZE, Gemm, Matrices
-from gpu_sip._ops.gemm.staging import Source, Stage, classify, pad
+from gpu_sip._ops.gemm.staging import Source, Stage, classify, packed_strides, pad
 from gpu_sip._ops.gemm.tiling import Tiling, tilings
 
 _BLOCKS_WANTED = 13  # resident on a multiprocessor: 16 KiB each on an H100
@@ -43,8 +43,8 @@ class Config:
     threads: int
     cost: float
 
-    def launch(self, problem: Gemm) -> Launch:
-        """The kernel takes the addresses of A, B and C, then alpha and beta."""
+    def launch(self, problem: Gemm, epilogue: str = "Scaling") -> Launch:
+        """The kernel takes the addresses of A, B and C, then the members of `epilogue`."""
         *starts, shared_bytes = itertools.accumulate(
             (stage.nbytes(self.items) for stage in self.stages), initial=0
         )
@@ -56,19 +56,23 @@ class Config:
             instance("Factor", b, self.stages[1].source.row_major, problem.b.conjugate),
             c,
             problem.reads_c,
+            epilogue,
             self.tiling.name,
             self.items,
             self.threads,
             index_type(batch),
             batch.rank,
         )
+        bias = problem.bias or problem.c
+        strides = b"".join(map(packed_strides, _staged(problem)))
+        strides += pack_strides(bias.column_stride, bias.row_stride, *bias.batch_strides)
         return Launch(
             source="small_gemm.cu",
             name=instance("small_gemm", gemm),
             blocks=ceil_div(batch.size, self.items),
             threads=self.threads,
             shared_bytes=shared_bytes,
-            constants=pack_axes(batch) + b"".join(map(_packed_strides, _staged(problem))),
+            constants=pack_axes(batch) + strides,
         )
 
     def __str__(self) -> str:
@@ -89,11 +93,6 @@ def configure(problem: Gemm, device: DeviceFacts) -> Config:
 def _staged(problem: Gemm) -> tuple[Matrices, ...]:
     """B is transposed so that, for both factors, columns are the depth."""
     return problem.a, problem.b.transposed(), problem.c
-
-
-def _packed_strides(matrices: Matrices) -> bytes:
-    stored = matrices if matrices.row_major else matrices.transposed()
-    return pack_strides(stored.column_stride, stored.row_stride, *stored.batch_strides)
 
 
 @functools.lru_cache(maxsize=1024)

@@ -2,10 +2,11 @@
 
 import enum
 import math
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from gpu_sip._core.axes import Axes, broadcast_strides, collapse
-from gpu_sip._core.dtypes import DType, name_of
+from gpu_sip._core.dtypes import DType, is_complex_dtype, name_of
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.operands import Layout
 
@@ -43,10 +44,10 @@ class Matrices:
         reaches = (self.rows - 1) * self.row_stride, (self.columns - 1) * self.column_stride
         return sum(min(reach, 0) for reach in reaches)
 
-    def layout(self, count: int, device: int) -> Layout:
-        """As an array of `count` matrices, for a batch with one axis. Any conjugate is left out."""
+    def layout(self, batch: tuple[int, ...], device: int) -> Layout:
+        """As an array with the axes of `batch` first. Any conjugate is left out."""
         strides = (*self.batch_strides, self.row_stride, self.column_stride)
-        return Layout((count, self.rows, self.columns), strides, self.dtype, device)
+        return Layout((*batch, self.rows, self.columns), strides, self.dtype, device)
 
     def transposed(self) -> "Matrices":
         return replace(
@@ -60,7 +61,7 @@ class Matrices:
 
 @dataclass(frozen=True)
 class Gemm:
-    """C = alpha A B + beta C for each index of `batch`, whose extents come fastest first.
+    """C = alpha A B + beta C, plus any bias, for each index of `batch` (fastest axis first).
 
     A `listed` batch has one axis, and a table of addresses for each operand. In place of a batch
     stride, it gives the alignment that an operand's addresses share.
@@ -72,6 +73,7 @@ class Gemm:
     batch: tuple[int, ...]
     reads_c: bool  # beta is not 0
     listed: bool = False
+    bias: Matrices | None = None  # of the shape of C
 
     @property
     def count(self) -> int:
@@ -83,17 +85,31 @@ class Gemm:
         return self.c.rows, self.c.columns, self.a.columns
 
     @property
+    def operands(self) -> tuple[Matrices, ...]:
+        return (self.a, self.b, self.c, self.bias) if self.bias else (self.a, self.b, self.c)
+
+    @property
     def batch_axes(self) -> Axes:
-        return Axes(self.batch, tuple(x.batch_strides for x in (self.a, self.b, self.c)))
+        return Axes(self.batch, tuple(x.batch_strides for x in self.operands))
+
+    def with_operands(self, operands: Iterable[Matrices], batch: Sequence[int]) -> "Gemm":
+        """With these operands, whose batch axes are merged as far as can be."""
+        a, b, c, *bias = operands
+        axes = collapse(batch, [x.batch_strides for x in (*bias, a, b, c)])
+        *bias, a, b, c = (
+            replace(x, batch_strides=strides)
+            for x, strides in zip((*bias, a, b, c), axes.strides, strict=True)
+        )
+        return Gemm(a, b, c, axes.extents, self.reads_c, self.listed, *bias)
 
     def item(self) -> "Gemm":
         """One product of the batch."""
-        a, b, c = (replace(x, batch_strides=(0,)) for x in (self.a, self.b, self.c))
-        return Gemm(a, b, c, (1,), self.reads_c)
+        return replace(self.with_operands(self.operands, [1] * len(self.batch)), listed=False)
 
     def transposed(self) -> "Gemm":
         """The same work, as Cᵀ = Bᵀ Aᵀ."""
-        return replace(self, a=self.b.transposed(), b=self.a.transposed(), c=self.c.transposed())
+        a, b, c, *bias = (x.transposed() for x in self.operands)
+        return Gemm(b, a, c, self.batch, self.reads_c, self.listed, *bias)
 
     def __str__(self) -> str:
         return (
@@ -123,28 +139,23 @@ def _fold(problem: Gemm, axes: slice, max_size: int) -> Gemm:
 
 
 def _fold_into_columns(problem: Gemm, axes: slice, max_size: int) -> Gemm:
-    a, b, c = problem.a, problem.b, problem.c
+    a, *others = problem.operands
     for axis, extent in enumerate(problem.batch[axes]):
         continues_columns = all(
-            x.columns == 1 or x.batch_strides[axis] == x.columns * x.column_stride for x in (b, c)
+            x.columns == 1 or x.batch_strides[axis] == x.columns * x.column_stride for x in others
         )
         shared = extent > 1 and a.batch_strides[axis] == 0
-        if shared and continues_columns and extent * c.columns <= max_size:
-            b, c = (
+        if shared and continues_columns and extent * problem.c.columns <= max_size:
+            wider = (
                 replace(
                     x,
                     columns=extent * x.columns,
                     column_stride=x.batch_strides[axis] // x.columns,
                 )
-                for x in (b, c)
+                for x in others
             )
-            extents = [1 if i == axis else each for i, each in enumerate(problem.batch)]
-            batch = collapse(extents, problem.batch_axes.strides)
-            a, b, c = (
-                replace(x, batch_strides=strides)
-                for x, strides in zip((a, b, c), batch.strides, strict=True)
-            )
-            return _fold_into_columns(Gemm(a, b, c, batch.extents, problem.reads_c), axes, max_size)
+            batch = [1 if i == axis else each for i, each in enumerate(problem.batch)]
+            return _fold_into_columns(problem.with_operands((a, *wider), batch), axes, max_size)
     return problem
 
 
@@ -162,21 +173,25 @@ def matrix_shape(layout: Layout, op: Op) -> tuple[int, int]:
     return (rows, columns) if op is Op.N else (columns, rows)
 
 
-def lower(a: Layout, op_a: Op, b: Layout, op_b: Op, c: Layout, reads_c: bool) -> Gemm:
+def as_matrices(layout: Layout, op: Op, shape: tuple[int, ...]) -> Matrices:
+    """An array that broadcasts to `shape`, which is that of the matrices after their op."""
+    *batch, row_stride, column_stride = broadcast_strides(layout, len(shape))
+    if op is not Op.N:
+        row_stride, column_stride = column_stride, row_stride
+    conjugate = op is Op.C and is_complex_dtype(layout.dtype)
+    rows, columns = shape[-2:]
+    return Matrices(layout.dtype, rows, columns, row_stride, column_stride, tuple(batch), conjugate)
+
+
+def lower(
+    a: Layout, op_a: Op, b: Layout, op_b: Op, c: Layout, reads_c: bool, bias: Layout | None = None
+) -> Gemm:
     """The problem for arrays whose shapes have been checked."""
-    strides = [broadcast_strides(layout, len(c.shape)) for layout in (a, b, c)]
-    batch = collapse(c.shape[:-2], [each[:-2] for each in strides])
-
-    def matrices(position: int, layout: Layout, op: Op) -> Matrices:
-        rows, columns = layout.shape[-2:]
-        row_stride, column_stride = strides[position][-2:]
-        batch_strides = batch.strides[position]
-        conjugate = op is Op.C and layout.dtype.kind != "f"
-        stored = Matrices(
-            layout.dtype, rows, columns, row_stride, column_stride, batch_strides, conjugate
-        )
-        return stored if op is Op.N else stored.transposed()
-
-    return Gemm(
-        matrices(0, a, op_a), matrices(1, b, op_b), matrices(2, c, Op.N), batch.extents, reads_c
+    batch = c.shape[:-2]
+    factors = [
+        as_matrices(x, op, (*batch, *matrix_shape(x, op))) for x, op in ((a, op_a), (b, op_b))
+    ]
+    results = [as_matrices(x, Op.N, c.shape) for x in (c, bias) if x is not None]
+    return Gemm(factors[0], factors[1], results[0], batch, reads_c).with_operands(
+        factors + results, batch
     )

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from gpu_sip._core.dtypes import DType
 from gpu_sip._cuda.facts import LINE_BYTES, WARP, WORD_BYTES, round_up
-from gpu_sip._cuda.templates import instance
+from gpu_sip._cuda.templates import instance, pack_strides
 from gpu_sip._ops.gemm.problem import Matrices
 from gpu_sip._ops.gemm.tiling import Integers, Walk
 
@@ -74,6 +74,12 @@ def classify(matrices: Matrices, batch: tuple[int, ...], listed: bool) -> Source
     if 0 < abs(strides[0]) < abs(stored.column_stride):
         return source("by_item", width=1)
     return source("by_line" if any(strides) or batch == (1,) else "broadcast", width=width)
+
+
+def packed_strides(matrices: Matrices) -> bytes:
+    """The struct MatrixStrides."""
+    stored = matrices if matrices.row_major else matrices.transposed()
+    return pack_strides(stored.column_stride, stored.row_stride, *stored.batch_strides)
 
 
 @dataclass(frozen=True)

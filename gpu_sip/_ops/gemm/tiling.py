@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from gpu_sip._core.dtypes import DType, complex32, widened
+from gpu_sip._core.dtypes import DType, complex32, is_complex_dtype, widened
 from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div
 from gpu_sip._cuda.templates import instance
 
@@ -103,11 +103,11 @@ class Tiling:
     def arithmetic(self) -> int:
         """Roughly a thread's instructions for its tile, other than loads and stores."""
         rows, columns = self.rows.share, self.columns.share
-        half = self.dtype == complex32
+        half = self.dtype != widened(self.dtype)
         if self.tensor_cores:
             per_step = rows * (3 + columns)
-        elif self.dtype.kind == "f":
-            per_step = rows * columns
+        elif not is_complex_dtype(self.dtype):
+            per_step = rows * columns + half * (rows + columns)
         else:
             per_step = 4 * rows * columns + rows + 3 * half * (rows + columns)
         # The first step, and each that some threads must skip, works out addresses of its own.

@@ -1,0 +1,27 @@
+// The epilogue as a pass of its own, over the sums that cuBLAS has left in scratch or in the result.
+
+#include "elementwise.cuh"
+#include "epilogue.cuh"
+
+enum class Sums {
+    raw,     // of A * B alone
+    scaled,  // alpha and beta are in them already
+    zero,    // the product is empty, and the input means nothing
+};
+
+// Its side arrays are the old result and the bias.
+template <Sums SUMS, bool READS_C, class AnyEpilogue>
+struct Finish {
+    const char* c;
+    AnyEpilogue epilogue;
+
+    template <class Out, class In>
+    __device__ Out apply(In x, const i64 (&offsets)[2]) const {
+        using Sum = Wide<In>;
+        const auto steps = epilogue.template in<Sum>();
+        Sum sum = SUMS == Sums::zero ? Sum{} : widen(x);
+        if constexpr (SUMS == Sums::raw) sum = scaled(steps.alpha, sum);
+        if constexpr (READS_C) sum = steps.plus_old(sum, load<Out>(c + offsets[0]));
+        return round_to<Out>(steps.finish(sum, offsets[1]));
+    }
+};

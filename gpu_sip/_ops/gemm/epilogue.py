@@ -1,0 +1,57 @@
+"""What follows a product's sums. Mirrors cuda_src/epilogue.cuh."""
+
+from typing import NamedTuple
+
+from gpu_sip._core.dtypes import DType
+from gpu_sip._cuda.templates import Launch, instance
+from gpu_sip._ops.elementwise import elementwise_launch
+from gpu_sip._ops.gemm.problem import Gemm, Matrices
+
+
+class Epilogue(NamedTuple):
+    """A call's scalars are alpha, beta and a scalar bias, in two parts each, then the activation's
+    two. Without a bias or an activation, only the first four count."""
+
+    bias: DType | None = None  # of an array
+    shifts: bool = False  # the bias is a scalar
+    activation: str | None = None
+
+    @property
+    def only_scales(self) -> bool:
+        return self.bias is None and not self.shifts and not self.activation
+
+    @property
+    def name(self) -> str:
+        if self.only_scales:
+            return "Scaling"
+        bias = "Scalar" if self.bias is None else self.bias
+        return instance("Epilogue", bias, f"activation::{self.activation or 'none'}")
+
+    @property
+    def pointers(self) -> tuple[int, ...]:
+        """The position among the inputs of any address that it takes: the bias's, or a dummy."""
+        return () if self.only_scales else (0,) if self.bias is None else (2,)
+
+    @property
+    def scalars(self) -> range:
+        return range(4 if self.only_scales else 8)
+
+    def __str__(self) -> str:
+        has_bias = self.bias is not None or self.shifts
+        return ", plus a bias" * has_bias + (f", then {self.activation}" if self.activation else "")
+
+
+def epilogue_launch(
+    problem: Gemm, sums: Matrices, kind: str, epilogue: Epilogue, device: int
+) -> Launch:
+    """A pass of epilogue.cu over a result that is not empty. `kind` is one of its `Sums`.
+
+    The kernel takes the addresses of the sums, C and C again, then the members of `epilogue`.
+    """
+    x, c, bias = (
+        m.layout(problem.batch, device) for m in (sums, problem.c, problem.bias or problem.c)
+    )
+    operation = instance("Finish", f"Sums::{kind}", problem.reads_c, epilogue.name)
+    launch = elementwise_launch("epilogue.cu", operation, x, c, sides=(c.strides, bias.strides))
+    assert launch is not None
+    return launch

@@ -1,0 +1,51 @@
+"""The policy of cuda_src/skinny_gemm.cu. No constant here has been timed."""
+
+from gpu_sip._core.dtypes import is_complex_dtype, widened
+from gpu_sip._cuda.facts import WORD_BYTES, ceil_div, round_up
+from gpu_sip._cuda.templates import Launch, instance, pack_axes, pack_strides
+from gpu_sip._ops.gemm.problem import Gemm
+
+MAX_ROWS, MAX_DEPTH = 16, 128
+MIN_COLUMNS = 128  # of one product, so that most of a block has work
+MIN_TOTAL_COLUMNS = 1024  # of the batch: with fewer, a launch's latency is all
+
+_THREADS = 128
+_MAX_SUM_BYTES = 256  # of a thread: 64 registers
+_BYTES_IN_FLIGHT = 128  # for each thread
+
+
+def is_skinny(problem: Gemm) -> bool:
+    m, n, k = problem.extents
+    long_enough = n >= MIN_COLUMNS and n * problem.count >= MIN_TOTAL_COLUMNS
+    return is_complex_dtype(problem.a.dtype) and m <= MAX_ROWS and k <= MAX_DEPTH and long_enough
+
+
+def launch(problem: Gemm, epilogue: str) -> Launch:
+    """The kernel takes the addresses of A, B and C, then the members of `epilogue`."""
+    a, b, c, (m, n, k) = problem.a, problem.b, problem.c, problem.extents
+    column_bytes = m * widened(a.dtype).itemsize
+    width = min(WORD_BYTES // c.dtype.itemsize, 4 if 4 * column_bytes <= _MAX_SUM_BYTES else 2)
+    while width > 1 and not _moves_as_vectors(problem, width):
+        width //= 2
+    depth = min(8, _BYTES_IN_FLIGHT // (width * b.dtype.itemsize))
+    threads = min(_THREADS, round_up(n // width, _THREADS // 2))
+    blocks_per_item, batch = ceil_div(n, threads * width), problem.batch_axes
+
+    flags = (a.conjugate, b.conjugate, problem.reads_c)
+    gemm = instance(
+        "SkinnyGemm", a.dtype, c.dtype, m, *flags, epilogue, width, depth, threads, batch.rank
+    )
+    constants = pack_strides(n, k, blocks_per_item) + pack_axes(batch)
+    for x in (a, b, c, problem.bias or c):
+        constants += pack_strides(x.row_stride, x.column_stride, *x.batch_strides)
+    blocks, shared_bytes = blocks_per_item * batch.size, k * round_up(column_bytes, WORD_BYTES)
+    name = instance("skinny_gemm", gemm)
+    return Launch("skinny_gemm.cu", name, blocks, threads, shared_bytes, constants)
+
+
+def _moves_as_vectors(problem: Gemm, width: int) -> bool:
+    return problem.c.columns % width == 0 and all(
+        x.column_stride == x.dtype.itemsize
+        and not any(step % (width * x.dtype.itemsize) for step in (x.row_stride, *x.batch_strides))
+        for x in (problem.b, problem.c)
+    )

@@ -1,0 +1,160 @@
+"""solve, by its backward error beside LAPACK's."""
+
+import numpy as np
+import pytest
+import scipy.linalg
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+import gpu_sip
+from gpu_sip import ArgumentError
+from tests.matmul_reference import values, widen
+from tests.places import owner
+from tests.strategies import laid_out
+
+DTYPES = ["f4", "f8", "c8", "c16"]
+
+
+def matrices(batch, n, dtype, assume_a):
+    a = values((*batch, n, n), dtype)
+    if assume_a == "gen":
+        return a
+    a = a @ a.conj().swapaxes(-1, -2) + np.eye(n, dtype=dtype) / 100
+    return (a + a.conj().swapaxes(-1, -2)) / 2
+
+
+def backward_error(a, b, x):
+    """The worst of the batch, in units of the type's epsilon."""
+    eps, (a, b, x) = np.finfo(a.dtype).eps, map(widen, (a, b, x))
+    size = abs(a).sum(-1).max(-1)[..., None] * abs(x).max(-2) + abs(b).max(-2)
+    return (abs(a @ x - b).max(-2) / size).max(initial=0) / eps
+
+
+def solved(place, a, b, assume_a="gen"):
+    return place.get(gpu_sip.solve(*place.put(a, b), assume_a=assume_a))
+
+
+@pytest.mark.parametrize("assume_a", ["gen", "pos"])
+@pytest.mark.parametrize(
+    ("dtype", "n", "r"),
+    [
+        *((dtype, n, r) for dtype in DTYPES for n, r in ((4, 1), (11, 3))),
+        *(("c8", n, r) for n, r in ((1, 1), (2, 2), (5, 7), (6, 1), (3, 32), (16, 16), (17, 1))),
+        ("f4", 8, 9),
+        ("f4", 32, 31),
+        ("c16", 32, 2),
+    ],
+)
+def test_backward_error_matches_lapacks(place, dtype, n, r, assume_a):
+    batch = 3 + 600 // n**2
+    a, b = matrices((batch,), n, dtype, assume_a), values((batch, n, r), dtype, 1)
+    gesv = scipy.linalg.get_lapack_funcs("gesv", (a,))
+    by_lapack = np.array([gesv(*pair)[2] for pair in zip(a, b, strict=True)])
+    x = solved(place, a, b, assume_a)
+    assert x.dtype == dtype
+    assert backward_error(a, b, x) <= max(1, 2 * backward_error(a, b, by_lapack))
+
+
+@pytest.mark.parametrize("n", [4, 11])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_pivoting_and_extreme_scales(place, dtype, n):
+    info, generator = np.finfo(dtype), np.random.default_rng(0)
+    orders = [generator.permutation(n) for _ in range(5)]
+    a = np.eye(n, dtype=dtype)[orders] + values((5, n, n), dtype) * 1e-9
+    b = values((5, n, 1 if n == 4 else 3), dtype)
+    for scale in (1, info.max / 64, info.tiny * 1024):
+        assert backward_error(a * scale, b * scale, solved(place, a * scale, b * scale)) <= 2
+
+
+@pytest.mark.parametrize("n", [4, 11])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_singular_items_are_all_nan_and_alone(place, dtype, n):
+    a, b = matrices((7,), n, dtype, "gen"), values((7, n, 1 if n == 4 else 3), dtype)
+    a[1], a[2, :, 2], a[3, 1], a[4] = 0, 0, 0, 1
+    if place.route == "kernel":  # LAPACK's reciprocals can miss this one
+        a[5, 3] = -4 * a[5, 0]
+    else:
+        a[5] = 0
+    x = solved(place, a, b)
+    assert np.isnan(x[1:6].view(x.real.dtype)).all()
+    assert backward_error(a[::6], b[::6], x[::6]) <= 2
+
+
+@pytest.mark.parametrize("n", [4, 11])
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_cholesky_reads_the_lower_triangle_and_finds_indefinite_items(place, dtype, n):
+    a, b = matrices((6,), n, dtype, "pos"), values((6, n, 1 if n == 4 else 3), dtype)
+    a[1], a[2, -1, -1], a[3], a[4, 1, 0] = -a[1], 0, 3, np.nan
+    given = np.where(np.tri(n, dtype=bool), a, np.nan)
+    if given.dtype.kind == "c":
+        given.imag[:, range(n), range(n)] = 7
+    x = solved(place, given, b, "pos")
+    assert np.isnan(x[1:5].view(x.real.dtype)).all()
+    assert backward_error(a[::5], b[::5], x[::5]) <= 2
+
+
+@settings(max_examples=25)
+@given(data=st.data())
+def test_any_layout(place, data):
+    dtype, assume_a = data.draw(st.sampled_from(DTYPES)), data.draw(st.sampled_from(["gen", "pos"]))
+    n, r = data.draw(st.integers(1, 10)), data.draw(st.integers(1, 10))
+    batches = data.draw(st.sampled_from([((), ()), ((37,), (37,)), ((), (9,)), ((5, 1), (3,))]))
+    a = data.draw(laid_out(matrices(batches[0], n, dtype, assume_a)))
+    b = data.draw(laid_out(values((*batches[1], n, r), dtype)))
+    out = data.draw(laid_out(np.zeros((*np.broadcast_shapes(*batches), n, r), dtype)))
+    roots = [owner(x) for x in (a, b, out)]
+    *there, out_there, root_a, root_b, root_out = place.put(a, b, out, *roots)
+    assert gpu_sip.solve(*there, assume_a=assume_a, out=out_there) is out_there
+    out[...] = place.get(out_there)
+    assert backward_error(a, b, out) <= 3
+    for root, copy in zip(roots, (root_a, root_b, root_out), strict=True):
+        assert place.get(copy).tobytes() == root.tobytes()
+
+
+@pytest.mark.parametrize("n", [2, 16])
+@pytest.mark.parametrize("position", [0, 1])
+def test_in_place(place, n, position):
+    a, b = values((2, 70, n, n), "c8")
+    there = place.put(a, b)
+    assert backward_error(a, b, place.get(gpu_sip.solve(*there, out=there[position]))) <= 3
+
+
+def test_a_vector_an_empty_batch_and_a_large_one(place):
+    a, b = matrices((3,), 4, "f4", "gen"), values((4,), "f4")
+    assert backward_error(a, b[:, None], solved(place, a, b)[..., None]) <= 2
+    assert solved(place, a[:0], b).shape == (0, 4)
+    assert solved(place, a[:, :0, :0], b[:0]).shape == (3, 0)
+    a, b = values((2, 65537, 1, 1), "c8")
+    assert backward_error(a, b, solved(place, a, b)) <= 2
+
+
+def test_lists():
+    assert gpu_sip.solve([[0, 2.0], [4, 0]], [2.0, 8]).tolist() == [2, 1]
+
+
+@pytest.mark.parametrize(
+    ("argument", "match", "a", "b", "assume_a"),
+    [
+        ("a", "cupy.linalg.solve", (33, 33), (33, 1), "gen"),
+        ("b", "cupy.linalg.solve", (3, 3), (3, 33), "gen"),
+        ("a", "must be square", (3, 4), (3, 1), "gen"),
+        ("a", "must be square", (3,), (3,), "gen"),
+        ("b", "needs 3 rows", (5, 3, 3), (5, 3), "gen"),
+        ("b", "needs 3 rows", (3, 3), (), "gen"),
+        ("b", "do not broadcast", (5, 3, 3), (4, 3, 1), "gen"),
+        ("assume_a", "assume_a is 'sym'", (3, 3), (3, 1), "sym"),
+    ],
+)
+def test_wrong_values(place, argument, match, a, b, assume_a):
+    with pytest.raises(ArgumentError, match=match) as caught:
+        solved(place, np.ones(a), np.ones(b), assume_a)
+    assert caught.value.argument == argument
+
+
+@pytest.mark.parametrize(
+    ("match", "a", "b"),
+    [("a is float16", "f2", "f2"), ("b is int64", "f8", "i8"), ("one dtype", "f4", "c8")],
+)
+def test_wrong_types(place, match, a, b):
+    with pytest.raises(TypeError, match=match):
+        solved(place, np.eye(2, dtype=a), np.ones(2, b))
