@@ -4,11 +4,11 @@ import argparse
 import itertools
 import json
 import sys
-from collections.abc import Container, Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from bench import blas_case, exp, fft_case, gemm_case, harness, report
+from bench import blas_case, exp, fft_case, gemm_case, harness, jobs, linalg, report
 from bench.model import run_on_virtual_gpu
 from bench.operations import MODULES
 from gpu_sip._cli.main import positive_integer
@@ -20,24 +20,35 @@ _GPU_MIB, _HOST_MIB = 1024, 32
 def _chosen_cases(arguments: argparse.Namespace, working_set: int) -> Iterator[Any]:
     """Everything, unless some part is asked for."""
     shapes = gemm_case.random_shapes(arguments.random) if arguments.random else arguments.shapes
-    routines = blas_case.ROUTINES if arguments.routines == [] else arguments.routines
-    lengths = fft_case.LENGTHS if arguments.lengths == [] else arguments.lengths
-    with_exp = arguments.exp
-    if not (shapes or routines or lengths or with_exp):
-        lengths = fft_case.LENGTHS
-        shapes, routines, with_exp = gemm_case.SHAPES, blas_case.ROUTINES, True
+    lists = (shapes, arguments.routines, arguments.lengths, arguments.jobs)
+    flags = (arguments.exp, arguments.matmul, arguments.solve)
+    everything = not any(flags) and all(each is None for each in lists)
+
+    def chosen(given: Sequence[Any] | None, whole: Iterable[Any]) -> Iterable[Any]:
+        """An option with no values asks for all of them."""
+        return given or (whole if everything or given == [] else ())
 
     def among(dtypes: Container[str]) -> list[str]:
         return [dtype for dtype in arguments.dtypes if dtype in dtypes]
 
-    for dtype, shape in itertools.product(among(gemm_case.DTYPES), shapes or ()):
+    for dtype, shape in itertools.product(
+        among(gemm_case.DTYPES), chosen(shapes, gemm_case.SHAPES)
+    ):
         yield gemm_case.Case(dtype, *shape)
-    for routine, dtype in itertools.product(routines or (), among(blas_case.DTYPES)):
-        yield from blas_case.cases(routine, dtype, working_set)
-    for dtype in among(exp.DTYPES) if with_exp else ():
+    for routine in chosen(arguments.routines, blas_case.ROUTINES):
+        for dtype in among(blas_case.DTYPES):
+            yield from blas_case.cases(routine, dtype, working_set)
+    for dtype in among(exp.DTYPES) if everything or arguments.exp else ():
         yield from exp.cases(dtype)
     for dtype in among(fft_case.DTYPES):
-        yield from fft_case.cases(lengths or (), arguments.forms, dtype)
+        yield from fft_case.cases(
+            chosen(arguments.lengths, fft_case.LENGTHS), arguments.forms, dtype
+        )
+    for dtype in among(linalg.DTYPES) if everything or arguments.matmul else ():
+        yield from linalg.matmul_cases(dtype, working_set)
+    for dtype in among(linalg.DTYPES) if everything or arguments.solve else ():
+        yield from linalg.solve_cases(dtype)
+    yield from map(jobs.Case, chosen(arguments.jobs, jobs.JOBS))
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -55,7 +66,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument(
         "--routines", nargs="*", choices=blas_case.ROUTINES, help="of the connector (none: all)"
     )
-    parser.add_argument("--exp", action="store_true", help="the cases of exp")
+    for name in ("exp", "matmul", "solve"):
+        parser.add_argument(f"--{name}", action="store_true", help=f"the cases of {name}")
+    parser.add_argument("--jobs", nargs="*", choices=jobs.JOBS, help="the examples (none: all)")
     parser.add_argument(
         "--lengths", nargs="*", type=fft_case.parse_length, help="of the transforms (none: all)"
     )

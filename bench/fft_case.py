@@ -2,7 +2,7 @@
 
 import argparse
 import itertools
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -85,7 +85,7 @@ class Case(NamedTuple):
         return f"{self.form} {self.dtype_name} {self.n}{', small' * self.small}"
 
 
-def cases(lengths: Sequence[int], forms: Sequence[str], dtype_name: str) -> Iterator[Case]:
+def cases(lengths: Iterable[int], forms: Sequence[str], dtype_name: str) -> Iterator[Case]:
     """Only plain rfft has small batches too, as they time little but the call."""
     for form, n, small in itertools.product(forms, lengths, (False, True)):
         if form == "rfft" or not small:

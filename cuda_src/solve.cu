@@ -204,18 +204,20 @@ struct TeamSolver : Elimination<T, N, R, CHUNK, POSITIVE> {
                 }
             }
             __syncwarp();
-            T pivot_row[N];
-#pragma unroll
-            for (int w = j / PER_WORD; w < WORDS; ++w) {
-                const Word word = shared[w];
-#pragma unroll
-                for (int v = 0; v < PER_WORD; ++v)
-                    if (w * PER_WORD + v < N) pivot_row[w * PER_WORD + v] = word.at[v];
-            }
-            solvable &= E::is_usable(pivot_row[j]);
+            const Word first = shared[j / PER_WORD];
+            const T pivot = first.at[j % PER_WORD];
+            solvable &= E::is_usable(pivot);
             if (j + 1 < N && position == WAITING) {
-                row[j] = typename E::ByPivot(E::pivot_of(pivot_row[j]))(row[j]);
-                E::subtract(row, row[j], pivot_row, j + 1);
+                row[j] = typename E::ByPivot(E::pivot_of(pivot))(row[j]);
+                // A word at a time: two whole rows of complex128 would not fit in registers.
+#pragma unroll
+                for (int w = (j + 1) / PER_WORD; w < WORDS; ++w) {
+                    const Word word = w == j / PER_WORD ? first : shared[w];
+#pragma unroll
+                    for (int c = larger(w * PER_WORD, j + 1); c < smaller((w + 1) * PER_WORD, N);
+                         ++c)
+                        row[c] = multiply_add(-row[j], word.at[c % PER_WORD], row[c]);
+                }
             }
         }
 

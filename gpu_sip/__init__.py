@@ -1,7 +1,7 @@
 """Signal processing and scientific BLAS on CuPy, with the same contract on NumPy arrays."""
 
 from gpu_sip import blas
-from gpu_sip._config import show_config
+from gpu_sip._config import show_config, why_no_gpu
 from gpu_sip._core.cache import CacheInfo, cache_info, clear_cache
 from gpu_sip._core.dtypes import complex32
 from gpu_sip._core.errors import ArgumentError
@@ -35,4 +35,5 @@ __all__ = [
     "rfft",
     "show_config",
     "solve",
+    "why_no_gpu",
 ]

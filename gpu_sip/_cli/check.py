@@ -10,6 +10,7 @@ from gpu_sip._cli.accuracy import Outcome, exact_op, random_complex, relative_er
 from gpu_sip._cli.check_blas import connector_outcomes
 from gpu_sip._cli.check_exp import exp_outcomes
 from gpu_sip._cli.check_fft import transform_outcomes
+from gpu_sip._cli.check_linalg import linalg_outcomes
 from gpu_sip._cli.place import Place
 from gpu_sip._core.dtypes import COMPLEX, DType, name_of
 from gpu_sip._ops.convert.api import astype
@@ -30,7 +31,12 @@ def check(place: Place, lengths: range | None = None) -> bool:
     """With `lengths`, only the transforms, at each of those."""
     outcomes = transform_outcomes(place, lengths)
     if lengths is None:
-        others = (_products(place), exp_outcomes(place), connector_outcomes(place))
+        others = (
+            _products(place),
+            linalg_outcomes(place),
+            exp_outcomes(place),
+            connector_outcomes(place),
+        )
         outcomes = itertools.chain(*others, outcomes)
     counts: Counter[bool] = Counter()
     for outcome in outcomes:

@@ -33,10 +33,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(dest="command", required=True)
     commands.add_parser("info", help="show versions and GPUs, or why there is no GPU")
-    demo_parser = commands.add_parser("demo", help="check and time the products of one 5G carrier")
+    demo_parser = commands.add_parser(
+        "demo", help="receive, check and time one slot of a 5G carrier"
+    )
     demo_parser.add_argument(
         "--subcarriers", type=positive_integer, default=3276, help="default: %(default)s"
     )
+    demo_parser.add_argument("--plot", metavar="PICTURE", help="save the constellation")
     check_parser = commands.add_parser("check", help="self-test on the GPU, or else on the host")
     check_parser.add_argument("--require-gpu", action="store_true", help="fail without a GPU")
     check_parser.add_argument(
@@ -56,5 +59,5 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1
     print(f"Running on {place}")
     if arguments.command == "demo":
-        return 0 if demo(place, arguments.subcarriers) else 1
+        return 0 if demo(place, arguments.subcarriers, arguments.plot) else 1
     return 0 if check(place, arguments.lengths) else 1

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from bench import blas, blas_case, blas_peers, exp, fft, fft_case, harness, report
+from bench import blas, blas_case, blas_peers, exp, fft, fft_case, harness, jobs, linalg, report
 from bench.__main__ import main
+from bench.operations import MODULES
 from gpu_sip._cli.place import Place
 from tests import virtual_gpu
 from tests.project.commands import python_without_gpu
@@ -57,6 +58,21 @@ def test_the_transforms(place, form, untimed):
     for case in fft_case.cases([12], [form], "float32"):
         row = fft.measure(case, Place(place.xp), 1 << 12, peers)
         assert all("seconds" in each for each in row["contenders"].values()), row
+
+
+@pytest.mark.parametrize(
+    "case",
+    [
+        *(linalg.Case("fused", name, 40, 40, 40) for name in ("float32", "complex64")),
+        linalg.Case("pos", "complex64", 4, 1, 4),
+        *map(jobs.Case, jobs.JOBS),
+    ],
+    ids=str,
+)
+def test_matmul_solve_and_the_jobs(place, case, untimed):
+    peers = [] if place.is_virtual else ["eager"]
+    row = MODULES[type(case)].measure(case, Place(place.xp), 1 << 16, peers)
+    assert all("seconds" in each for each in row["contenders"].values()), row
 
 
 def test_without_a_gpu(tmp_path):

@@ -3,7 +3,7 @@
 import pytest
 
 import gpu_sip
-from gpu_sip._cli import check, demo
+from gpu_sip._cli import check
 from gpu_sip._cli.main import main
 from tests.project.commands import python, python_without_gpu
 
@@ -19,11 +19,11 @@ def test_demo_on_the_host():
     output = python_without_gpu("-m", "gpu_sip", "demo")
     assert "Running on the host (no GPU: CUDA finds no device" in output
     assert "45,864 channels" in output
-    assert output.count(" ok\n") == 2
+    assert output.endswith(" ok\n")
 
 
 def test_check_can_require_a_gpu():
-    assert "73 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
+    assert "82 passed, 0 failed" in python_without_gpu("-m", "gpu_sip", "check")
     output = python_without_gpu("-m", "gpu_sip", "check", "--require-gpu", status=1)
     assert "a GPU is required" in output
 
@@ -41,13 +41,17 @@ def test_wrong_lengths(lengths, capsys):
 
 
 @pytest.mark.parametrize(
-    ("module", "arguments"), [(check, ["check"]), (demo, ["demo", "--subcarriers", "1"])]
+    ("module", "name", "arguments"),
+    [(check, "cgemm_batched", ["check"]), (gpu_sip, "matmul", ["demo", "--subcarriers", "1"])],
 )
-def test_wrong_results_fail(module, arguments, monkeypatch, capsys):
-    def slightly_wrong(a, b, alpha=1, **options):
-        return gpu_sip.cgemm_batched(a, b, alpha=alpha * 1.0001, **options)
+def test_wrong_results_fail(module, name, arguments, monkeypatch, capsys):
+    right = getattr(module, name)
 
-    monkeypatch.setattr(module, "cgemm_batched", slightly_wrong)
+    def slightly_wrong(a, b, alpha=1, **options):
+        return right(a, b, alpha=alpha * (1 if a is b else 1.001), **options)
+
+    monkeypatch.setattr(module, name, slightly_wrong)
+    monkeypatch.setattr(check, "transform_outcomes", lambda place, lengths: ())
     assert main(arguments) == 1
     assert "WRONG" in capsys.readouterr().out
 

@@ -24,3 +24,4 @@ def test_wheel_from_sdist(tmp_path):
     where = "from gpu_sip._cuda.paths import SOURCES; print(SOURCES)"
     assert python("-c", where, cwd=site).startswith(str(site))
     assert "0 failed" in python(*ON_GPU, "-m", "gpu_sip", "check", "--require-gpu", cwd=site)
+    assert " ok" in python(*ON_GPU, "-m", "gpu_sip", "demo", "--subcarriers", "20", cwd=site)

@@ -1,0 +1,77 @@
+"""The log-mel spectrogram of a WAV file, with Whisper's frames and 80 filters, as a picture."""
+
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import scipy.signal
+from example_tools import Array, array_module, new_axes, parser_for, timed, to_host, verdict
+
+import gpu_sip
+
+MELS, FRAME_SECONDS, HOP_SECONDS, FLOOR = 80, 0.025, 0.010, 1e-10
+_MOST_COLUMNS = 4000  # of the picture
+
+
+def log_mel(xp: Any, clips: Array, window: Array, hop: int, filters: Array) -> Array:
+    """From [..., sample] to [..., frame, mel], in bels. The frames are never copied."""
+    frames = xp.lib.stride_tricks.sliding_window_view(clips, len(window), axis=-1)[..., ::hop, :]
+    power = gpu_sip.rfft(frames, window=window, power=True)
+    mels = gpu_sip.matmul(power, filters, trans_b="T", bias=FLOOR)
+    return xp.log10(mels, out=mels)
+
+
+def mel_filters(n: int, rate: int) -> Array:
+    """[mel, bin]: triangles of unit area, evenly spaced in mels up to the Nyquist frequency."""
+    edges = 700 * (np.geomspace(1, 1 + rate / 2 / 700, MELS + 2) - 1)
+    hertz, corners = (
+        np.fft.rfftfreq(n, 1 / rate),
+        np.lib.stride_tricks.sliding_window_view(edges, 3),
+    )
+    triangles = [np.interp(hertz, each, (0, 2 / (each[2] - each[0]), 0)) for each in corners]
+    return np.array(triangles, np.float32)
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    import soundfile
+
+    parser = parser_for(__doc__)
+    parser.add_argument("wav", help="of any rate, sample type and number of channels")
+    parser.add_argument("picture", help="such as spectrogram.png")
+    arguments = parser.parse_args(argv)
+    try:
+        with open(arguments.wav, "rb") as file:
+            channels, rate = soundfile.read(file, dtype="float32", always_2d=True)
+    except (OSError, soundfile.SoundFileError) as error:
+        parser.error(f"cannot read {arguments.wav}: {getattr(error, 'error_string', error)}")
+    if not channels.size or not np.isfinite(channels).all():
+        parser.error(f"{arguments.wav} has no samples, or some that are not finite")
+
+    xp = array_module(arguments.host)
+    n, hop = max(2, round(FRAME_SECONDS * rate)), max(1, round(HOP_SECONDS * rate))
+    # Channels are averaged as powers: as samples, two in opposite phase would cancel.
+    clips = np.pad(np.ascontiguousarray(channels.T), ((0, 0), (n // 2, n - n // 2)), "reflect")
+    window, filters = scipy.signal.get_window("hann", n).astype(np.float32), mel_filters(n, rate)
+    there = xp.asarray(clips), xp.asarray(window), hop, xp.asarray(filters)
+    result, seconds = timed(xp, lambda: log_mel(xp, *there))
+    powers = 10 ** to_host(result)
+    duration, frames = len(channels) / rate, powers.shape[1]
+    print(f"{duration:.1f} s at {rate:,} Hz to {frames:,} frames of {n} in {seconds * 1e3:.3f} ms")
+
+    starts = np.arange(0, frames, -(-frames // _MOST_COLUMNS))
+    decibels = 10 * np.log10(np.maximum.reduceat(powers.mean(axis=0), starts).T)
+    axes = new_axes("Log-mel spectrogram", "Seconds", "Mel band")
+    extent, quietest = (0, duration, 0, MELS), decibels.max() - 80
+    image = axes.imshow(decibels, origin="lower", aspect="auto", extent=extent, vmin=quietest)
+    axes.figure.colorbar(image, label="dB")
+    axes.figure.savefig(arguments.picture)
+
+    some = np.lib.stride_tricks.sliding_window_view(clips, n, axis=-1)[:, starts * hop]
+    expected = abs(np.fft.rfft(some * window.astype(float))) ** 2 @ filters.T + FLOOR
+    difference = abs(powers[:, starts] - expected).max() / expected.max()
+    return 0 if verdict("Largest difference from NumPy", difference, 1e-5) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
