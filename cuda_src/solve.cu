@@ -204,20 +204,19 @@ struct TeamSolver : Elimination<T, N, R, CHUNK, POSITIVE> {
                 }
             }
             __syncwarp();
-            const Word first = shared[j / PER_WORD];
-            const T pivot = first.at[j % PER_WORD];
+            Word word = shared[j / PER_WORD];
+            const T pivot = word.at[j % PER_WORD];
             solvable &= E::is_usable(pivot);
-            if (j + 1 < N && position == WAITING) {
-                row[j] = typename E::ByPivot(E::pivot_of(pivot))(row[j]);
-                // A word at a time: two whole rows of complex128 would not fit in registers.
+            // A finished row subtracts zero times the pivot's, which spares a branch. That is read a
+            // word at a time, as two whole rows of complex128 would not fit in registers.
+            const T quotient = typename E::ByPivot(E::pivot_of(pivot))(row[j]);
+            const T factor = position == WAITING ? -quotient : T{};
+            if (position == WAITING) row[j] = quotient;
 #pragma unroll
-                for (int w = (j + 1) / PER_WORD; w < WORDS; ++w) {
-                    const Word word = w == j / PER_WORD ? first : shared[w];
-#pragma unroll
-                    for (int c = larger(w * PER_WORD, j + 1); c < smaller((w + 1) * PER_WORD, N);
-                         ++c)
-                        row[c] = multiply_add(-row[j], word.at[c % PER_WORD], row[c]);
-                }
+            for (int c = 0; c < N; ++c) {
+                if (c <= j) continue;
+                if (c % PER_WORD == 0) word = shared[c / PER_WORD];
+                row[c] = multiply_add(factor, word.at[c % PER_WORD], row[c]);
             }
         }
 
@@ -294,9 +293,9 @@ struct Solve {
     }
 };
 
-// Asking for one block leaves registers uncapped, so that nothing spills.
+// The compiler defines MIN_BLOCKS (gpu_sip/_cuda/compiler.py).
 template <class AnySolve>
-__global__ void __launch_bounds__(AnySolve::THREADS, 1) solve(const AnySolve job) {
+__global__ void __launch_bounds__(AnySolve::THREADS, MIN_BLOCKS) solve(const AnySolve job) {
     extern __shared__ __align__(LINE_BYTES) uint4 shared_words[];
     job.run(reinterpret_cast<char*>(shared_words));
 }

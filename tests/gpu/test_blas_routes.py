@@ -152,7 +152,7 @@ def test_cupys_own_handle_is_left_alone(gpu):
 def test_the_environment_cannot_lower_precision(gpu, monkeypatch, override, mode):
     monkeypatch.setenv("NVIDIA_TF32_OVERRIDE", override)
     monkeypatch.setitem(cublas._idle_handles, 0, [])
-    assert gpu.xp.cuda.cublas.getMathMode(cublas.acquire_handle(0)) == mode
+    assert gpu.xp.cuda.cublas.getMathMode(cublas.acquire_handle(0)) == mode | 16  # sums in full
 
 
 def test_without_cublas_the_kernels_work_and_the_rest_says_why(gpu, monkeypatch):

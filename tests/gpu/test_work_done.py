@@ -41,7 +41,7 @@ def test_dense_loads(dtype_name, shape):
     ],
 )
 def test_the_connectors_loads(dtype_name, routine, m, n, k, pad):
-    counts = model.count(blas_case.Case(routine, dtype_name, m, n, k, "C", pad=pad))
+    counts = model.count(blas_case.Case(routine, dtype_name, m, n, k, "C", batch=2, pad=pad))
     assert counts["launches"] == 1
     assert counts["kib_in_flight"] >= 32
     assert max(counts["issue"], counts["pipe"]) <= 1.0
