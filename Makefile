@@ -7,7 +7,7 @@ HAS_DRIVER := $(shell $(PYTHON) -c "import ctypes; ctypes.CDLL('libcuda.so.1')" 
 KIND := $(if $(HAS_DRIVER),gpu,host)
 LIBRARIES := $(if $(HAS_DRIVER),"cupy-cuda12x[ctk]")
 
-.PHONY: demo test lint format bench clean
+.PHONY: demo test test-interop lint format bench clean
 
 demo: $(VENV)/.run-$(KIND)
 	$(BIN)/gpu-sip demo
@@ -17,6 +17,9 @@ test: lint
 	$(BIN)/python -m pytest -n 2 $(PYTEST_ARGS)
 	$(BIN)/python -m pytest -n 2 --virtual-arch 75 -m gpu tests/contract
 	$(BIN)/python -m pytest -n 2 --virtual-arch 120 -m gpu tests/contract
+
+test-interop: $(VENV)/.interop-$(KIND)
+	$(BIN)/python -m pytest -n 2 tests/interop $(PYTEST_ARGS)
 
 lint: $(VENV)/.develop-$(KIND)
 	$(BIN)/ruff check .
@@ -43,4 +46,8 @@ $(VENV)/.run-$(KIND): pyproject.toml | $(BIN)/python
 
 $(VENV)/.develop-$(KIND): pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet -e ".[cuda12,test,lint]" $(LIBRARIES)
+	touch $@
+
+$(VENV)/.interop-$(KIND): $(VENV)/.develop-$(KIND)
+	$(BIN)/python -m pip install --quiet -e ".[interop]"
 	touch $@

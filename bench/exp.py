@@ -12,6 +12,7 @@ import gpu_sip
 from bench import harness
 from gpu_sip._cli.accuracy import relative_error
 from gpu_sip._cli.place import Place
+from gpu_sip._core.dtypes import as_dtype
 from gpu_sip._core.operands import Array
 
 DTYPES = ("float16", "bfloat16", "float32", "float64", "complex64", "complex128")
@@ -36,7 +37,7 @@ class Case(NamedTuple):
 
     def arrays(self, xp: Any, working_set: int) -> tuple[Array, Array, Array]:
         """x, an out full of NaN, and the exact value of each row."""
-        dtype = harness.named_dtype(self.dtype_name)
+        dtype = as_dtype("dtype", self.dtype_name)
         re, im = np.random.default_rng(0).uniform(-4, 4, (2, _ROW))
         row = (re + 1j * im if dtype.kind == "c" else re).astype(dtype)
         out_row = gpu_sip.exp(np.full(_ROW, np.nan, dtype), **self.parameters)

@@ -14,7 +14,6 @@ import numpy as np
 import gpu_sip
 from gpu_sip._cli.place import Place
 from gpu_sip._config import versions
-from gpu_sip._core.dtypes import DType
 from gpu_sip._core.operands import Array
 
 Run: TypeAlias = Callable[[], Array]
@@ -36,12 +35,6 @@ class Counted(NamedTuple):
 
 def installed(module: str) -> Any:
     return importlib.import_module(module) if importlib.util.find_spec(module) else None
-
-
-def named_dtype(name: str) -> DType:
-    if name == "bfloat16":
-        importlib.import_module("ml_dtypes")
-    return np.dtype(name)
 
 
 def to_torch(array: Array) -> Array:

@@ -63,6 +63,12 @@ def constellation_as_text(estimates: Array) -> str:
     return "\n".join("".join(" .:+*#"[shade] for shade in row) for row in shades[::-1])
 
 
+def agrees_with_numpy(estimates: Array, h: Array, y: Array) -> bool:
+    adjoint = h.astype(complex).conj().swapaxes(-1, -2)
+    expected = np.linalg.solve(adjoint @ h + NOISE_POWER * np.eye(LAYERS), adjoint @ y)[..., 0]
+    return verdict("Largest difference from NumPy", abs(estimates - expected).max(), 1e-4)
+
+
 def run(xp: Any, subcarriers: int, plot: str | None) -> bool:
     sent, h, y, samples = transmit(subcarriers)
     noise_covariance = NOISE_POWER * np.eye(LAYERS, dtype=np.complex64)
@@ -81,10 +87,7 @@ def run(xp: Any, subcarriers: int, plot: str | None) -> bool:
         axes.plot(estimates.real.ravel(), estimates.imag.ravel(), ",", alpha=0.5)
         axes.set_aspect("equal")
         axes.figure.savefig(plot)
-
-    adjoint = h.astype(complex).conj().swapaxes(-1, -2)
-    expected = np.linalg.solve(adjoint @ h + noise_covariance, adjoint @ y)[..., 0]
-    return verdict("Largest difference from NumPy", abs(estimates - expected).max(), 1e-4)
+    return agrees_with_numpy(estimates, h, y)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,6 +13,7 @@ from gpu_sip._ops.gemm.activations import Activation
 from gpu_sip._ops.gemm.api import cgemm_batched, matmul
 from gpu_sip._ops.solve.api import solve
 from gpu_sip._version import __version__
+from gpu_sip.interop.scipy_backend import scipy_fft
 
 __all__ = [
     "Activation",
@@ -33,6 +34,7 @@ __all__ = [
     "matmul",
     "plan",
     "rfft",
+    "scipy_fft",
     "show_config",
     "solve",
     "why_no_gpu",

@@ -1,9 +1,9 @@
 """`show_config`: what is installed, and which GPUs can be used."""
 
+import os
 import platform
 from importlib import metadata
 
-from gpu_sip._cuda.facts import OLDEST_ARCH
 from gpu_sip._cuda.paths import cache_directory
 from gpu_sip._version import __version__
 
@@ -29,18 +29,27 @@ def why_no_gpu() -> str | None:
     return runtime.why_unusable()
 
 
+def _cache_status() -> str:
+    folder = cache_directory()
+    nearest = next(path for path in (folder, *folder.absolute().parents) if os.path.exists(path))
+    if nearest.is_dir() and os.access(nearest, os.W_OK):
+        return str(folder)
+    return f"{folder} (cannot be written, so each process compiles anew; set GPU_SIP_CACHE_DIR)"
+
+
 def show_config() -> None:
     """Print the versions in use, the kernel cache's folder, and the GPUs or why there are none."""
-    lines = {**versions(), "kernel cache": str(cache_directory())}
+    lines = {**versions(), "kernel cache": _cache_status()}
     if reason := why_no_gpu():
         lines["GPU"] = f"none: {reason}"
     else:
-        from gpu_sip._cuda import runtime
+        from gpu_sip._cuda import cublas, runtime
 
-        lines |= runtime.cuda_versions()
+        lines |= runtime.cuda_versions() | {"cuBLAS": cublas.why_unusable() or "loads"}
         for device in range(runtime.device_count()):
-            usable = runtime.device_arch(device) >= OLDEST_ARCH
-            note = "" if usable else f" (too old: the kernels need sm_{OLDEST_ARCH})"
-            lines[f"GPU {device}"] = runtime.device_name(device) + note
+            reason = runtime.why_unsupported(device)
+            lines[f"GPU {device}"] = runtime.device_name(device) + (
+                f" ({reason})" if reason else ""
+            )
     for name, value in lines.items():
         print(f"{name:<14}{value}")

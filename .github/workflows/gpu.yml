@@ -26,7 +26,7 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: make test PYTEST_ARGS=--require-gpu
+      - run: make test test-interop PYTEST_ARGS=--require-gpu
       - run: make bench BENCH_ARGS=--require-gpu
       - uses: actions/upload-artifact@v5
         with:

@@ -1,5 +1,6 @@
 """The cache of executors, bounded in bytes for each device."""
 
+import os
 import threading
 from collections import deque
 from collections.abc import Hashable
@@ -35,6 +36,10 @@ class _Shelf:
 entries: dict[Hashable, Entry] = {}
 _shelves: dict[int, _Shelf] = {}
 _lock = threading.Lock()
+# Or a child could inherit the lock from a thread that it does not have.
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
 
 
 def remember(key: Hashable, device: int, executor: Any) -> None:

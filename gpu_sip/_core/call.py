@@ -1,6 +1,7 @@
 """The one path of every call: arrays, then layouts, then a cached executor, then its run."""
 
-from collections.abc import Hashable, Sequence
+import logging
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from gpu_sip._core import cache
@@ -8,6 +9,9 @@ from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
 from gpu_sip._core.operands import Array, Layout, adopt, check_place, describe
 from gpu_sip._core.overlap import overlaps_itself
+from gpu_sip._guests.visit import Visit, is_guest
+
+_log = logging.getLogger("gpu_sip")
 
 
 def call(request: Request) -> Array:
@@ -15,6 +19,8 @@ def call(request: Request) -> Array:
     arrays = inputs if out is None else (*inputs, out)
     described = describe(arrays)
     if described is None:
+        if any(map(is_guest, arrays)):
+            return _call_on_guests(request)
         arrays, described = adopt_all(operation, arrays)
     layouts, pointers = described
     executor = find_executor(operation, options, layouts)
@@ -28,8 +34,20 @@ def call(request: Request) -> Array:
     return out
 
 
+def _call_on_guests(request: Request) -> Array:
+    operation, inputs, out, options, scalars = request
+    with Visit() as visit:
+        arrays, (layouts, _) = adopt_all(operation, inputs, visit.borrow)
+        if out is None:
+            out = visit.new_result(find_executor(operation, options, layouts).result)
+        if out is None:
+            return visit.returned(call((operation, arrays, None, options, scalars)))
+        call((operation, arrays, visit.borrow("out", out, True), options, scalars))
+    return out
+
+
 def adopt_all(
-    operation: Operation, values: Sequence[object]
+    operation: Operation, values: Sequence[object], adopt: Callable[..., Array] = adopt
 ) -> tuple[tuple[Array, ...], tuple[tuple[Any, ...], list[int]]]:
     """The values as arrays, and their description."""
     named = zip((*operation.input_names, "out"), values, strict=False)
@@ -52,6 +70,7 @@ def find_executor(
         return entry.executor  # type: ignore[no-any-return]
     operands = _checked_operands(operation, layouts)
     executor = operation.prepare(operands, *options)
+    _log.debug("planned %s", executor.description)
     cache.remember(key, operands.device, executor)
     return executor
 

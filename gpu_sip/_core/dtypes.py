@@ -1,5 +1,6 @@
 """The element types."""
 
+import importlib
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -64,10 +65,13 @@ def blas_name(routine: str, dtype: DType) -> str:
 
 
 def as_dtype(argument: str, value: Any) -> DType:
-    if isinstance(value, str) and value == "complex32":
+    name = str(value).removeprefix("torch.") if type(value).__module__ == "torch" else value
+    if isinstance(name, str) and name == "complex32":
         return complex32
+    if isinstance(name, str) and name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # which teaches NumPy the name
     try:
-        dtype: DType = np.dtype(value)
+        dtype: DType = np.dtype(name)
     except (TypeError, ValueError):
         raise TypeError(
             f"{argument} is {value!r}, which is not a dtype; "

@@ -32,6 +32,7 @@ class Executor(ABC):
 
     route: str
     description: str
+    result: Layout
     why_not_capturable: str | None = None  # in a CUDA graph, even when planned with `out`
     nbytes = 4096  # its charge in the cache: a round figure above its Python objects, plus tables
 

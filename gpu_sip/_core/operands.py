@@ -75,7 +75,7 @@ def dense_layout(
     return Layout(shape, tuple(strides), dtype, device)
 
 
-def array_at(layout: Layout, pointer: int) -> Array:
+def array_at(layout: Layout, pointer: int, owner: object = None) -> Array:
     """A NumPy array at any address. At a GPU's, it serves only to ask about overlap."""
     interface = {
         "version": 3,
@@ -84,7 +84,7 @@ def array_at(layout: Layout, pointer: int) -> Array:
         "typestr": layout.dtype.str,
         "data": (pointer, False),
     }
-    return np.asarray(SimpleNamespace(__array_interface__=interface))
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
 
 def host_address(array: Array) -> int:
@@ -160,12 +160,12 @@ def adopt(name: str, value: object, written: bool) -> Array:
         return np.asarray(value)
     received = f"{name} has type {type(value).__module__}.{type(value).__qualname__}"
     if written:
-        raise TypeError(f"{received}, but must be a NumPy or CuPy array, such as one from empty()")
+        raise TypeError(f"{received}, but must be an array, such as one from numpy.empty()")
     # Anything else might live on a GPU, and numpy.asarray might quietly copy it from there.
     if not isinstance(value, list | tuple | int | float | complex | np.generic):
         raise TypeError(
-            f"{received}, but must be a NumPy or CuPy array, a list or a number; "
-            "convert it with numpy.asarray or cupy.from_dlpack"
+            f"{received}, but must be an array that supports DLPack, a list or a number; "
+            "convert it with numpy.asarray or cupy.asarray"
         )
     try:
         return np.asarray(value)

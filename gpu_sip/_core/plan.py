@@ -8,16 +8,17 @@ from gpu_sip._core.call import adopt_all, call, find_executor
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Request
 from gpu_sip._core.operands import Array, Layout, describe
+from gpu_sip._guests.visit import Visit, is_guest
 
 _Function = TypeVar("_Function", bound=Callable[..., Array])
-_requests: dict[Callable[..., Array], Callable[..., Request]] = {}
+REQUESTS: dict[Callable[..., Array], Callable[..., Request]] = {}
 
 
 def plannable(request: Callable[..., Request]) -> Callable[[_Function], _Function]:
     """Register an array function whose body is `call(request(<its parameters>))`."""
 
     def register(function: _Function) -> _Function:
-        _requests[function] = request
+        REQUESTS[function] = request
         return function
 
     return register
@@ -39,7 +40,8 @@ class Plan:
         self._operation, inputs, out, self._options, self._scalars = request
         self._has_out = out is not None
         values = (*inputs, out) if self._has_out else inputs
-        arrays, (self._layouts, pointers) = adopt_all(self._operation, values)
+        with Visit() as visit:
+            arrays, (self._layouts, pointers) = adopt_all(self._operation, values, visit.borrow)
         self._executor = find_executor(self._operation, self._options, self._layouts)
         self._needs_copy = self._has_out and bool(self._executor.clashes(arrays, pointers))
         self.route = self._executor.route
@@ -54,6 +56,8 @@ class Plan:
         described = describe(arrays)
         if described is None or described[0] != self._layouts or (out is None) == self._has_out:
             self._check_count(inputs, out)
+            if any(map(is_guest, arrays)):
+                return self._call_on_guests(inputs, out)
             arrays, described = adopt_all(self._operation, arrays)
             self._check_layouts(described[0])
         pointers = described[1]
@@ -70,6 +74,16 @@ class Plan:
 
     def __repr__(self) -> str:
         return f"<gpu_sip.Plan: {self}>"
+
+    def _call_on_guests(self, inputs: tuple[Array, ...], out: Array) -> Array:
+        with Visit() as visit:
+            values = inputs if out is None else (*inputs, out)
+            arrays, (layouts, _) = adopt_all(self._operation, values, visit.borrow)
+            if out is not None:
+                self(*arrays[:-1], out=arrays[-1])
+                return out
+            self._check_layouts(layouts)
+        return call((self._operation, inputs, None, self._options, self._scalars))
 
     def _with_named(self, inputs: tuple[Array, ...], named: dict[str, Array]) -> tuple[Array, ...]:
         names = self._operation.input_names
@@ -115,9 +129,9 @@ def plan(function: Callable[..., Array], /, *args: Any, **kwargs: Any) -> Plan:
     Returns:
         A `Plan`, to be called with the array operands alone: `p(a, b, out=c)`.
     """
-    if not any(function is known for known in _requests):
-        names = ", ".join(sorted(f"gpu_sip.{known.__name__}" for known in _requests))
+    if not any(function is known for known in REQUESTS):
+        names = ", ".join(sorted(f"gpu_sip.{known.__name__}" for known in REQUESTS))
         raise TypeError(f"function is {function!r}, which cannot be planned; pass one of {names}")
     bound = inspect.signature(function).bind(*args, **kwargs)
     bound.apply_defaults()
-    return Plan(_requests[function](**bound.arguments))
+    return Plan(REQUESTS[function](**bound.arguments))

@@ -36,6 +36,14 @@ def _bindings() -> Any:
         ) from error
 
 
+def why_unusable() -> str | None:
+    try:
+        _bindings()
+    except RuntimeError as error:
+        return str(error).removeprefix("this call needs cuBLAS, which ")
+    return None
+
+
 def acquire_handle(device: int) -> int:
     """A handle for one thread's use. CuPy's own will not do, since other code changes its modes."""
     try:

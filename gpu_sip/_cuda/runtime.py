@@ -1,10 +1,12 @@
 """Devices, memory and kernels, through CuPy."""
 
+import contextlib
 import functools
 import hashlib
+import os
 import struct
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
@@ -29,6 +31,53 @@ _HOST_TO_DEVICE = cupy.cuda.runtime.memcpyHostToDevice
 _DEFAULT_SHARED_BYTES = 48 * 1024
 
 
+forked = False  # from a process that had used a GPU
+
+
+@functools.cache
+def note_use() -> None:
+    os.register_at_fork(after_in_child=lambda: globals().update(forked=True))
+
+
+def refuse_if_forked() -> None:
+    if forked:
+        raise RuntimeError(
+            "this process was forked from one that had used the GPU, and CUDA does not survive "
+            'that; start it with multiprocessing.get_context("spawn"), or use NumPy arrays here'
+        )
+
+
+def add_remedy(error: MemoryError, device: int) -> None:
+    """Keeps its type, which callers may be catching."""
+    error.args = (
+        f"GPU {device} has too little free memory ({error}); free some arrays, or pass the batch "
+        "in parts, with out=",
+    )
+
+
+@contextlib.contextmanager
+def on_stream(stream: Any, device: int) -> Iterator[None]:
+    """`with stream` would undo a caller's use()."""
+    with on_device(device):
+        before = current_stream(device)
+        stream.use()
+        try:
+            yield
+        finally:
+            before.use()
+
+
+_in_use: dict[Any, Array] = {}  # by the event after which each may go
+
+
+def keep_while_in_use(array: Array, device: int) -> None:
+    """Holds an array until the work queued so far is done, and a later call here has seen that."""
+    for event in [event for event in list(_in_use) if event.done]:
+        _in_use.pop(event, None)
+    with on_device(device):
+        _in_use[current_stream().record(cupy.cuda.Event(disable_timing=True))] = array
+
+
 def as_stream(stream: Any) -> Any:
     """A CuPy stream for any object with `__cuda_stream__`."""
     ours = isinstance(stream, cupy.cuda.Stream | cupy.cuda.ExternalStream)
@@ -38,14 +87,14 @@ def as_stream(stream: Any) -> Any:
 def why_unusable() -> str | None:
     """The reason, with its remedy, why kernels cannot run on the current device, if any."""
     try:
+        refuse_if_forked()
+    except RuntimeError as error:
+        return str(error)
+    try:
         device = current_device()
     except RuntimeError as error:
         return f"CUDA finds no device ({error}); check that nvidia-smi lists one"
-    try:
-        cupy.cuda.nvrtc.getVersion()
-    except (ImportError, OSError, RuntimeError) as error:
-        return f"NVRTC does not load ({error}); install gpu_sip with its cuda12 or cuda13 extra"
-    return _why_too_old(device)
+    return why_unsupported(device)
 
 
 def cuda_versions() -> dict[str, str]:
@@ -66,18 +115,29 @@ def device_name(device: int) -> str:
     return f"{properties['name'].decode()}, sm_{device_arch(device)}, {gibibytes:.0f} GiB"
 
 
-def _why_too_old(device: int) -> str | None:
-    if device_arch(device) >= OLDEST_ARCH:
-        return None
-    return (
-        f"GPU {device} is sm_{device_arch(device)}, but the kernels need sm_{OLDEST_ARCH} or "
-        "later; use a newer GPU, or NumPy arrays"
-    )
+def why_unsupported(device: int) -> str | None:
+    arch = device_arch(device)
+    if arch < OLDEST_ARCH:
+        return (
+            f"GPU {device} is sm_{arch}, but the kernels need sm_{OLDEST_ARCH} or later; use a "
+            "newer GPU, or NumPy arrays"
+        )
+    try:
+        known = cupy.cuda.nvrtc.getSupportedArchs()
+    except (ImportError, OSError, RuntimeError) as error:
+        return f"NVRTC does not load ({error}); install gpu_sip with its cuda12 or cuda13 extra"
+    if arch not in known:
+        return (
+            f"GPU {device} is sm_{arch}, which this NVRTC cannot compile for; upgrade it, as by "
+            "installing gpu_sip with its cuda13 extra"
+        )
+    return None
 
 
 @functools.cache
 def device_facts(device: int) -> DeviceFacts:
-    if reason := _why_too_old(device):
+    note_use()
+    if reason := why_unsupported(device):
         raise RuntimeError(reason)
     properties = cupy.cuda.runtime.getDeviceProperties(device)
     shared_bytes = properties["sharedMemPerMultiprocessor"]
@@ -149,6 +209,16 @@ def view(array: Array, shape: tuple[int, ...], strides: tuple[int, ...]) -> Arra
     return cupy.ndarray(shape, array.dtype, array.data, strides)
 
 
+def foreign_array(layout: Layout, pointer: int, owner: object) -> Array:
+    """On memory that `owner` keeps. No stride is negative."""
+    if layout.size == 0:
+        with on_device(layout.device):
+            return cupy.ndarray(layout.shape, layout.dtype)
+    memory = cupy.cuda.UnownedMemory(pointer, layout.span[1], owner, layout.device)
+    data = cupy.cuda.MemoryPointer(memory, 0)
+    return cupy.ndarray(layout.shape, layout.dtype, data, layout.strides)
+
+
 def upload(values: Array) -> Any:
     """A pointer to a copy of a NumPy array on the current device. Does not wait.
 
@@ -167,7 +237,11 @@ class Constants:
     def __init__(self, values: Array, device: int) -> None:
         refuse_capture(device, "its tables are not yet on the GPU")
         with on_device(device):
-            self._memory = cupy.cuda.Memory(values.nbytes)
+            try:
+                self._memory = cupy.cuda.Memory(values.nbytes)
+            except cupy.cuda.runtime.CUDARuntimeError:  # the pool may be holding all that is free
+                cupy.get_default_memory_pool().free_all_blocks()
+                self._memory = cupy.cuda.Memory(values.nbytes)
             stream = cupy.cuda.Stream(non_blocking=True)
             _copy_async(
                 self._memory.ptr, values.ctypes.data, values.nbytes, _HOST_TO_DEVICE, stream.ptr

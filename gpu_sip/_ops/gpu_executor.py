@@ -23,7 +23,8 @@ class GpuExecutor(Executor):
     route = "kernel"
 
     def __init__(self, operands: Operands, result: Layout, in_place: bool = True) -> None:
-        self._in_place = in_place
+        runtime.refuse_if_forked()
+        self.result, self._in_place = result, in_place
         self._device = operands.device
         self._names = (*operands.names, "out")
         self._layouts = (*operands.inputs, result)
@@ -60,22 +61,26 @@ class GpuExecutor(Executor):
     def run(
         self, arrays: Sequence[Array], pointers: list[int], scalars: Scalars, planned: bool
     ) -> Array:
-        if current_device() != self._device:
+        if runtime.forked or current_device() != self._device:
+            runtime.refuse_if_forked()
             with runtime.on_device(self._device):
                 return self.run(arrays, pointers, scalars, planned)
         if any(map(operator.mod, pointers, self._alignments)):
             self._refuse_misalignment(pointers)
 
-        if self._allocate is not None:
-            refuse_capture(self._device, "it allocates its result")
-            out = self._allocate()
-            pointers.append(out.data.ptr)
-        else:
-            out = arrays[-1]
-            if self.why_not_capturable or not planned:
-                refuse_capture(self._device, self.why_not_capturable or "it is not planned")
-
-        self._launch(arrays, out, pointers, scalars)
+        try:
+            if self._allocate is not None:
+                refuse_capture(self._device, "it allocates its result")
+                out = self._allocate()
+                pointers.append(out.data.ptr)
+            else:
+                out = arrays[-1]
+                if self.why_not_capturable or not planned:
+                    refuse_capture(self._device, self.why_not_capturable or "it is not planned")
+            self._launch(arrays, out, pointers, scalars)
+        except MemoryError as error:
+            runtime.add_remedy(error, self._device)
+            raise
         return out
 
     @abstractmethod

@@ -27,6 +27,7 @@ class HostExecutor(Executor):
         library: str = "NumPy",
     ) -> None:
         self.description = f"{description}: {library} on the host, where the arrays are"
+        self.result = result
         self._new_result = None if operands.out is not None else result
         self._may_be_out = [
             in_place and x.canonical() == result.canonical() for x in operands.inputs

@@ -12,6 +12,8 @@ import numpy as np
 from gpu_sip._core import cache
 from gpu_sip._core.dtypes import BLAS_LETTERS, name_of
 from gpu_sip._core.operands import HOST, Array, adopt, device_of
+from gpu_sip._guests.visit import Visit, is_guest
+from gpu_sip.blas._arguments import factor
 from gpu_sip.blas._handle import Handle, stream_of
 from gpu_sip.blas._job import Job, Routine
 from gpu_sip.blas._operand import NotAnArray, Setting
@@ -44,6 +46,8 @@ def call(
     except _MISS:
         job = None
     if job is None:
+        if is_guest(a):
+            return _call_on_others(routine, handle, variant, sizes, (a, b, out), alpha, beta)
         job = find_job(routine, variant, sizes, setting_of(routine.first, a))
 
     try:
@@ -51,12 +55,31 @@ def call(
         at_b = job.b.address(b) if job.b else 0
         at_out = job.out.address(out) if job.out else 0
     except NotAnArray:
-        operands = zip((job.a, job.b, job.out), (a, b, out), strict=True)
-        a, b, out = (adopt(x.name, value, x.written) if x else value for x, value in operands)
-        return call(routine, handle, variant, sizes, a, b, out, alpha, beta)
+        return _call_on_others(routine, handle, variant, sizes, (a, b, out), alpha, beta)
     if job.a_low < at_a - at_out < job.a_high or job.b_low < at_b - at_out < job.b_high:
         job.refuse_overlap(at_a, at_b, at_out)
     return job.backend.run(stream, job.runner or job.build(), at_a, at_b, at_out, alpha, beta)
+
+
+def _call_on_others(
+    routine: Routine,
+    handle: Handle | None,
+    variant: object,
+    sizes: tuple[Any, ...],
+    values: tuple[Any, Any, Any],
+    alpha: complex,
+    beta: complex,
+) -> Any:
+    """For values that are not all NumPy's or CuPy's arrays."""
+    with Visit(stream_of(handle)) as visit:
+        first = visit.borrow(routine.first, values[0], False)
+        job = find_job(routine, variant, sizes, setting_of(routine.first, first))
+        operands = zip((job.a, job.b, job.out), (first, *values[1:]), strict=True)
+        a, b, out = (
+            visit.borrow(x.name, value, x.written) if x else value for x, value in operands
+        )
+        alpha, beta = factor("alpha", alpha, out), factor("beta", beta, out)  # its dtype is new
+        return call(routine, handle, variant, sizes, a, b, out, alpha, beta)
 
 
 def setting_of(name: str, value: object) -> Setting:

@@ -18,6 +18,7 @@ from gpu_sip._core.operands import (
     device_of,
     host_address,
 )
+from gpu_sip._guests.visit import is_guest
 from gpu_sip.blas._footprint import Footprint, why_not_held
 
 
@@ -83,7 +84,7 @@ class Operand:
 
     def _checked_address(self, array: Any) -> int:
         name = self.name
-        if adopt(name, array, self.written) is not array:
+        if is_guest(array) or adopt(name, array, self.written) is not array:
             raise NotAnArray
         check_place(name, device_of(array), self._first, self._device)
         if array.dtype != self.dtype:

@@ -8,9 +8,10 @@ import numpy as np
 
 from gpu_sip._core.dtypes import float64
 from gpu_sip._core.errors import ArgumentError
-from gpu_sip._core.operands import HOST, Array, adopt
+from gpu_sip._core.operands import HOST, Array
 from gpu_sip._core.overlap import Copies, find_overlap
 from gpu_sip._cuda.facts import WORD_BYTES
+from gpu_sip._guests.visit import Visit, is_guest
 from gpu_sip.blas._arguments import count, factor
 from gpu_sip.blas._call import find_job, setting_of
 from gpu_sip.blas._handle import Handle, stream_of
@@ -31,32 +32,42 @@ def call_on_sequences(
     """The routines are the unbatched one, which checks each item, and the strided one."""
     single, strided = routines
     stream = stream_of(handle)
-    first, _, output = (next(iter(_items(*each, 1)), None) for each in sequences.items())
-    setting = Setting("A", float64, HOST) if first is None else setting_of("A", first)
-    alpha, beta = factor("alpha", alpha, output), factor("beta", beta, output)
-    variant = (*ops, not alpha, not beta)
-    item = find_job(single, variant, sizes, setting)
-    batch_size = count("batch_size", batch_size)
+    with Visit(stream) as visit:
+        first, _, output = (next(iter(_items(*each, 1)), None) for each in sequences.items())
+        setting = (
+            Setting("A", float64, HOST)
+            if first is None
+            else setting_of("A", visit.borrow("A", first, False))
+        )
+        output = visit.borrow([*sequences][-1], output, False) if is_guest(output) else output
+        alpha, beta = factor("alpha", alpha, output), factor("beta", beta, output)
+        variant = (*ops, not alpha, not beta)
+        item = find_job(single, variant, sizes, setting)
+        batch_size = count("batch_size", batch_size)
 
-    operands: Any = (item.a, item.b, item.out)
-    arrays = [_items(*each, batch_size) for each in sequences.items()]
-    tables = [_addresses(*each, batch_size) for each in zip(operands, arrays, strict=True)]
-    if not (batch_size and operands[-1].reach):
-        return
-    _refuse_overlap(operands, tables)
+        operands: Any = (item.a, item.b, item.out)
+        arrays = [_items(*each, batch_size) for each in sequences.items()]
+        tables = [
+            _addresses(*each, batch_size, visit) for each in zip(operands, arrays, strict=True)
+        ]
+        if not (batch_size and operands[-1].reach):
+            return
+        _refuse_overlap(operands, tables)
 
-    if tables[-1][0] > tables[-1][-1]:  # the order of the items is free
-        tables = [table[::-1] for table in tables]
-    size = setting.dtype.itemsize
-    spacings = [_spacing(*each) for each in zip(operands, arrays, tables, strict=True)]
-    if None in spacings:
-        steps = [max(int(np.gcd.reduce(table, initial=WORD_BYTES)) // size, 1) for table in tables]
-        variant, addresses = (*variant, "listed"), tables
-    else:
-        steps, addresses = spacings, [int(table[0]) for table in tables]  # type: ignore[assignment]
-    job = find_job(strided, variant, (*sizes, *steps, batch_size), setting)
-    a, b, out = addresses
-    job.backend.run(stream, job.runner or job.build(), a, b, out, alpha, beta)
+        if tables[-1][0] > tables[-1][-1]:  # the order of the items is free
+            tables = [table[::-1] for table in tables]
+        size = setting.dtype.itemsize
+        spacings = [_spacing(*each) for each in zip(operands, arrays, tables, strict=True)]
+        if None in spacings:
+            steps = [
+                max(int(np.gcd.reduce(table, initial=WORD_BYTES)) // size, 1) for table in tables
+            ]
+            variant, addresses = (*variant, "listed"), tables
+        else:
+            steps, addresses = spacings, [int(table[0]) for table in tables]  # type: ignore[assignment]
+        job = find_job(strided, variant, (*sizes, *steps, batch_size), setting)
+        a, b, out = addresses
+        job.backend.run(stream, job.runner or job.build(), a, b, out, alpha, beta)
 
 
 def _items(name: str, sequence: Any, most: int) -> list[Any]:
@@ -71,7 +82,7 @@ def _items(name: str, sequence: Any, most: int) -> list[Any]:
     return list(itertools.islice(sequence, most))
 
 
-def _addresses(operand: Operand, arrays: list[Any], batch_size: int) -> Array:
+def _addresses(operand: Operand, arrays: list[Any], batch_size: int, visit: Visit) -> Array:
     """Replaces any item that is not yet an array, so that `arrays` keeps its memory alive."""
     name, address = operand.name, operand.address
     if len(arrays) < batch_size:
@@ -86,7 +97,7 @@ def _addresses(operand: Operand, arrays: list[Any], batch_size: int) -> Array:
             try:
                 table.append(address(array))
             except NotAnArray:
-                arrays[len(table)] = adopt(name, array, operand.written)
+                arrays[len(table)] = visit.borrow(name, array, operand.written)
                 table.append(address(arrays[len(table)]))
     except (TypeError, ArgumentError) as error:
         message = str(error).replace(name, f"{name}[{len(table)}]", 1)

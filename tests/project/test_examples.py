@@ -85,3 +85,9 @@ def test_a_bad_wav_names_the_cause(capsys, tmp_path, content, cause):
 def test_as_a_script_without_a_gpu():
     script = ROOT / "examples" / "mimo_receiver.py"
     assert "the host (CUDA finds no device" in python_without_gpu(script, "--subcarriers", 3)
+
+
+def test_the_equaliser_on_a_local_cluster():
+    output = python_without_gpu(ROOT / "examples" / "dask_equaliser.py", "--subcarriers", 20)
+    assert "7 blocks on 2 workers" in output
+    assert "  ok" in output

@@ -19,6 +19,7 @@ class GpuBackend(Backend):
     walks_backwards = False
 
     def __init__(self, device: int) -> None:
+        runtime.note_use()
         self.device = device
         self.sessions = Sessions(self._open_session)
 
@@ -31,7 +32,8 @@ class GpuBackend(Backend):
         self, stream: Any, runner: Runner, a: Any, b: Any, out: Any, alpha: complex, beta: complex
     ) -> Any:
         device = self.device
-        if current_device() != device:
+        if runtime.forked or current_device() != device:
+            runtime.refuse_if_forked()
             with runtime.on_device(device):
                 return self.run(stream, runner, a, b, out, alpha, beta)
         current = current_stream(device)
@@ -46,12 +48,8 @@ class GpuBackend(Backend):
                 f"handle has a stream of GPU {stream.device_id}, but the arrays are on GPU "
                 f"{device}; use a handle with a stream of that GPU, or with none",
             )
-        # Scratch and uploads must follow the stream too. `with stream` would undo a caller's use().
-        stream.use()
-        try:
+        with runtime.on_stream(stream, device):  # scratch and uploads must follow the stream too
             return self.run(None, runner, a, b, out, alpha, beta)
-        finally:
-            current.use()
 
     def routine(self, name: str, dtype: DType) -> Callable[..., None]:
         return cublas.binding(blas_name(name, dtype))

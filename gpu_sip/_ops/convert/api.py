@@ -5,12 +5,14 @@ from typing import Any
 from gpu_sip._core.call import call
 from gpu_sip._core.dtypes import COMPLEX, as_dtype, name_of
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
-from gpu_sip._core.operands import HOST, Array, dense_layout
+from gpu_sip._core.operands import HOST, Array
 from gpu_sip._core.plan import plannable
+from gpu_sip._core.result import result_layout
 from gpu_sip._cuda.templates import TYPE_NAMES
 from gpu_sip._ops.convert.host import convert
 from gpu_sip._ops.elementwise import elementwise_launch
 from gpu_sip._ops.host_executor import HostExecutor
+from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 
 
 def _prepare(operands: Operands, dtype: Any) -> Executor:
@@ -26,7 +28,7 @@ def _prepare(operands: Operands, dtype: Any) -> Executor:
             f"x is {name_of(x.dtype)}, but must hold integers, or real or complex numbers of at "
             "most double precision; convert it with its own astype first"
         )
-    result = dense_layout(x.shape, target, x.device, like=x.canonical())
+    result = result_layout("x", operands, x.shape, target, like=x)
     description = f"{x.size} elements from {name_of(x.dtype)} to {name_of(target)}"
     if x.device == HOST:
         return HostExecutor(operands, result, convert, description)
@@ -57,4 +59,6 @@ def astype(x: Array, dtype: Any) -> Array:
     Returns:
         A new dense array, with its axes in the same order in memory as those of `x`.
     """
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().astype(x, dtype)
     return call(_request(x, dtype))

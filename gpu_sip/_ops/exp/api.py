@@ -22,6 +22,7 @@ from gpu_sip._ops.elementwise import elementwise_launch
 from gpu_sip._ops.exp import host
 from gpu_sip._ops.exp.parameters import FOLDED, Parameters, checked
 from gpu_sip._ops.host_executor import HostExecutor
+from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 
 _NARROWED = {float64: float32, complex128: complex64}
 
@@ -103,4 +104,6 @@ def exp(
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().exp(x, base, scale, shift, out, out_dtype)
     return call(_request(x, base, scale, shift, out, out_dtype))

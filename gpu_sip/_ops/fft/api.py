@@ -11,6 +11,7 @@ from gpu_sip._core.scalars import as_flag, as_integer
 from gpu_sip._ops.fft.checks import checked
 from gpu_sip._ops.fft.factors import MAX_LENGTH
 from gpu_sip._ops.fft.problem import Kind
+from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 
 
 def _prepare(kind: Kind, operands: Operands, *options: Any) -> Executor:
@@ -85,6 +86,8 @@ def rfft(
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().rfft(x, n, axis, norm, out, window, power)
     return call(_request(_RFFT, x, n, axis, norm, out, window, power))
 
 
@@ -97,6 +100,8 @@ def irfft(
     `x` is cropped or padded to n // 2 + 1 bins, and the imaginary parts of bins 0 and n / 2 are
     ignored. Without `n`, m bins give 2 * (m - 1) samples, so pass `n` for an odd length.
     """
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().transform("irfft", x, n, axis, norm, out)
     return call(_request(_IRFFT, x, n, axis, norm, out))
 
 
@@ -108,6 +113,8 @@ def fft(
 
     The arguments are those of `rfft`. `out` may be `x`.
     """
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().transform("fft", x, n, axis, norm, out)
     return call(_request(_FFT, x, n, axis, norm, out))
 
 
@@ -116,4 +123,6 @@ def ifft(
     x: Array, n: int | None = None, axis: int = -1, norm: str | None = None, *, out: Array = None
 ) -> Array:
     """The inverse of `fft` with the same `n`, `axis` and `norm`. `out` may be `x`."""
+    if hasattr(x, TENSOR_MARK):
+        return on_tensors().transform("ifft", x, n, axis, norm, out)
     return call(_request(_IFFT, x, n, axis, norm, out))

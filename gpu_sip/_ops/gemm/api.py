@@ -14,6 +14,7 @@ from gpu_sip._core.scalars import as_scalar
 from gpu_sip._ops.gemm import host
 from gpu_sip._ops.gemm.activations import Activation, as_activation
 from gpu_sip._ops.gemm.checks import check_small_complex, checked
+from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 
 _NO_SHIFT = complex(-0.0, -0.0)  # adding it changes nothing, not even the sign of a zero
 
@@ -111,6 +112,8 @@ def cgemm_batched(
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
+    if hasattr(a, TENSOR_MARK):
+        return on_tensors().cgemm_batched(a, b, trans_a, trans_b, alpha, beta, out, out_dtype)
     return call(_cgemm_request(a, b, trans_a, trans_b, alpha, beta, out, out_dtype))
 
 
@@ -190,6 +193,10 @@ def matmul(
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
+    if hasattr(a, TENSOR_MARK):
+        return on_tensors().matmul(
+            a, b, trans_a, trans_b, alpha, beta, bias, activation, out, out_dtype
+        )
     return call(
         _matmul_request(a, b, trans_a, trans_b, alpha, beta, bias, activation, out, out_dtype)
     )

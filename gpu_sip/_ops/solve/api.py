@@ -11,6 +11,7 @@ from gpu_sip._core.plan import plannable
 from gpu_sip._core.result import batch_shape, check_same_dtype, result_dtype, result_layout
 from gpu_sip._ops.gemm.problem import MAX_SIZE, Op, lower
 from gpu_sip._ops.host_executor import HostExecutor
+from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 from gpu_sip._ops.solve import host, policy
 
 _METHODS = {"gen": "LU with partial pivoting", "pos": "Cholesky"}
@@ -101,4 +102,6 @@ def solve(a: Array, b: Array, *, assume_a: str = "gen", out: Array = None) -> Ar
         TypeError: An argument has a wrong type or dtype.
         ArgumentError: An argument has a wrong value.
     """
+    if hasattr(a, TENSOR_MARK):
+        return on_tensors().solve(a, b, assume_a, out)
     return call(_request(a, b, assume_a, out))

@@ -1,0 +1,81 @@
+"""JAX's arrays, and those of any other DLPack producer."""
+
+import contextlib
+import ctypes
+from typing import Any
+
+import numpy as np
+
+from gpu_sip._core.errors import ArgumentError
+from gpu_sip._core.operands import Array
+
+_HOST_KINDS, _GPU_KINDS = (1, 3), (2, 13)  # plain or pinned; plain or managed
+_VERSIONED, _FLAGS_OFFSET, _READ_ONLY_OR_COPIED = b"dltensor_versioned", 24, 0b11
+_NO_ORDERING = -1
+
+_capsule_is = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_IsValid", ctypes.pythonapi)
+)
+_capsule_address = ctypes.PYFUNCTYPE(ctypes.c_size_t, ctypes.py_object, ctypes.c_char_p)(
+    ("PyCapsule_GetPointer", ctypes.pythonapi)
+)
+
+
+def is_on_gpu(name: str, value: Any) -> bool:
+    kind = value.__dlpack_device__()[0]
+    if kind not in (*_HOST_KINDS, *_GPU_KINDS):
+        raise TypeError(
+            f"{name} is on a device of DLPack type {int(kind)}, but must be on the host or a CUDA "
+            "GPU; move it there"
+        )
+    return kind in _GPU_KINDS
+
+
+def borrow(name: str, value: Any, written: bool, on_leaving: contextlib.ExitStack) -> Array:
+    on_gpu = is_on_gpu(name, value)
+    if written and not _is_writeable(value, on_gpu):
+        raise ArgumentError(
+            name,
+            f"{name} is an immutable {type(value).__name__}, but must be written; use the returned "
+            "array, or pass a NumPy, CuPy or PyTorch one",
+        )
+    if not on_gpu:
+        return np.asarray(value) if _is_bfloat16(value) else np.from_dlpack(value)
+
+    from gpu_sip._cuda import runtime
+
+    device = value.__dlpack_device__()[1]
+    runtime.refuse_capture(device, f"{name} comes by DLPack, which must wait for another stream")
+    with runtime.on_device(device):
+        array = runtime.cupy.from_dlpack(value)  # orders the producer's work before ours
+    # Nothing orders ours before the producer's reuse of the memory, so it must not have it back.
+    on_leaving.callback(runtime.keep_while_in_use, array, device)
+    return array
+
+
+def like(guest: Any, result: Array) -> Any:
+    if not hasattr(guest, "__array_namespace__") or result.dtype.names:  # none knows complex32
+        return result
+    library = guest.__array_namespace__()
+    if isinstance(result, np.ndarray) and _is_bfloat16(result):
+        return library.asarray(result)
+    return library.from_dlpack(result)
+
+
+def _is_bfloat16(value: Any) -> bool:
+    """NumPy's DLPack does not know it."""
+    return str(getattr(value, "dtype", "")) == "bfloat16"
+
+
+def _is_writeable(value: Any, on_gpu: bool) -> bool:
+    """As in NumPy, only an export that says so. CuPy does not look."""
+    if type(value).__module__.startswith("jax"):
+        return False
+    try:
+        capsule = value.__dlpack__(stream=_NO_ORDERING if on_gpu else None, max_version=(1, 0))
+    except TypeError:  # from before DLPack had versions, and flags
+        return False
+    if not _capsule_is(capsule, _VERSIONED):
+        return False
+    flags = ctypes.c_uint64.from_address(_capsule_address(capsule, _VERSIONED) + _FLAGS_OFFSET)
+    return not flags.value & _READ_ONLY_OR_COPIED

@@ -1,0 +1,15 @@
+"""The way from an array function to its form for PyTorch.
+
+A function tests `hasattr(x, TENSOR_MARK)` itself, before all else: torch.compile can follow that,
+and a wrapper would add a tenth to every call.
+"""
+
+from types import ModuleType
+
+TENSOR_MARK = "is_inference"  # a method of tensors that other libraries' arrays do not imitate
+
+
+def on_tensors() -> ModuleType:
+    from gpu_sip.interop import torch_functions
+
+    return torch_functions

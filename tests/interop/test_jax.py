@@ -1,0 +1,35 @@
+"""JAX's arrays, on whichever device JAX has."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+
+import gpu_sip
+from gpu_sip import ArgumentError, blas
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
+def test_arrays_come_back_as_jaxs(dtype):
+    result = gpu_sip.exp(jnp.arange(4, dtype=dtype), base=2)
+    assert isinstance(result, jax.Array)
+    assert (result.dtype, result.tolist()) == (dtype, [1, 2, 4, 8])
+
+
+def test_transforms_products_and_the_connector():
+    x = jnp.arange(6.0).reshape(2, 3)
+    np.testing.assert_allclose(gpu_sip.rfft(x), jnp.fft.rfft(x), rtol=1e-6)
+    np.testing.assert_allclose(gpu_sip.plan(gpu_sip.matmul, x, x.T)(x, x.T), x @ x.T)
+    assert blas.dot(None, 6, x, 1, x, 1) == 55
+
+
+def test_an_immutable_array_is_refused_as_an_output():
+    x = jnp.ones(4)
+    for argument, use in [
+        ("out", lambda: gpu_sip.exp(x, out=x)),
+        ("x", lambda: blas.scal(None, 4, 2, x, 1)),
+    ]:
+        with pytest.raises(ArgumentError, match="immutable") as caught:
+            use()
+        assert caught.value.argument == argument
+    assert x.tolist() == [1] * 4

@@ -1,0 +1,145 @@
+"""The operators: opcheck, gradients, and torch.compile."""
+
+import functools
+
+import pytest
+import torch
+from torch.autograd import gradcheck, gradgradcheck
+from torch.testing import assert_close
+
+import gpu_sip
+from gpu_sip._ops.gemm.activations import DEFINITIONS
+from gpu_sip.interop import torch_functions  # noqa: F401  (it registers the operators)
+from tests.project.commands import ROOT, python
+
+pytestmark = [
+    pytest.mark.usefixtures("device"),
+    pytest.mark.filterwarnings("ignore::DeprecationWarning:torch"),
+    pytest.mark.filterwarnings("ignore::UserWarning:torch"),
+]
+REAL, COMPLEX = torch.float64, torch.complex128
+
+
+def leaf(*shape, dtype=REAL, grad=True):
+    return torch.randn(shape, dtype=dtype, requires_grad=grad)
+
+
+ARGUMENTS = {
+    "matmul": lambda: (
+        *(leaf(2, 1, 4, 3), leaf(3, 4, 5), "T", "N", REAL, 0.5, 2, leaf(2, 3, 3, 5)),
+        *(leaf(5), None, "swish", 1.5, 0.0),
+    ),
+    "cgemm_batched": lambda: (
+        *(leaf(2, 4, 3, dtype=COMPLEX), leaf(4, 5, dtype=COMPLEX), "C", "N", COMPLEX, 1j, 0, None),
+    ),
+    "exp": lambda: (leaf(3, 4).T, 2.0, 0.5j, 1, None),
+    "rfft": lambda: (leaf(7, 3), 10, 0, "ortho", leaf(10), True),
+    "irfft": lambda: (leaf(3, 5, dtype=COMPLEX, grad=False), None, -1, None),
+    "fft": lambda: (leaf(3, 5), None, -1, None),
+    "ifft": lambda: (leaf(3, 5, dtype=COMPLEX), 4, 1, "forward"),
+    "solve": lambda: (leaf(2, 3, 3, grad=False), leaf(3, grad=False), "gen"),
+    "astype": lambda: (leaf(3, 4, grad=False).T, torch.complex64),
+}
+
+
+@pytest.mark.parametrize("name", ARGUMENTS)
+def test_opcheck(name):
+    results = torch.library.opcheck(getattr(torch.ops.gpu_sip, name).default, ARGUMENTS[name]())
+    assert set(results.values()) == {"SUCCESS"}
+
+
+def check(function, *inputs, **options):
+    function = functools.partial(function, **options)
+    assert gradcheck(function, inputs)
+    assert gradgradcheck(function, inputs, fast_mode=True)
+
+
+@pytest.mark.parametrize("trans_b", "NTC")
+@pytest.mark.parametrize("trans_a", "NTC")
+def test_gradients_of_ops(trans_a, trans_b):
+    a, b = leaf(2, 1, 3, 3, dtype=COMPLEX), leaf(2, 3, 3, dtype=COMPLEX)
+    check(gpu_sip.cgemm_batched, a, b, trans_a=trans_a, trans_b=trans_b, alpha=0.5 - 1j)
+
+
+@pytest.mark.parametrize("shapes", [((3,), (3,)), ((3,), (2, 3, 4)), ((2, 4, 3), (3,))], ids=str)
+def test_gradients_of_vectors(shapes):
+    a, b = (leaf(*shape, dtype=COMPLEX) for shape in shapes)
+    check(gpu_sip.matmul, a, b, **{"trans_a" if a.ndim == 1 else "trans_b": "C"})
+    check(lambda a, b: gpu_sip.matmul(a.conj(), b.conj()), a, b)
+
+
+@pytest.mark.parametrize("activation", [*DEFINITIONS, gpu_sip.Activation("relu", 0.1)], ids=str)
+def test_gradients_of_the_epilogue(activation):
+    def layer(a, b, bias, c):
+        shifted = bias + 30 * (activation == "sqrt")
+        return gpu_sip.matmul(a, b, beta=0.5, bias=shifted, activation=activation, out=c.clone())
+
+    check(layer, leaf(2, 3), leaf(3, 4), leaf(4), leaf(2, 4))
+
+
+@pytest.mark.parametrize("dtype", [REAL, COMPLEX])
+@pytest.mark.parametrize("options", [{}, {"base": 3, "scale": 0.5 - 1j, "shift": 0.2}], ids=str)
+def test_gradients_of_exp(dtype, options):
+    check(gpu_sip.exp, leaf(5, dtype=dtype), **options)
+
+
+@pytest.mark.parametrize("power", [False, True])
+@pytest.mark.parametrize(("n", "norm"), [(6, None), (5, "ortho"), (9, "forward")])
+def test_gradients_of_the_transforms(n, norm, power):
+    def spectrum(x, window):
+        return gpu_sip.rfft(x, n, 0, norm, window=window, power=power)
+
+    check(spectrum, leaf(6, 2), leaf(n))
+    check(gpu_sip.fft if power else gpu_sip.ifft, leaf(6, 2, dtype=COMPLEX), n=n, axis=0, norm=norm)
+
+
+def test_gradients_in_16_bits():
+    a, b = leaf(3, 4, dtype=torch.bfloat16), leaf(4, 2, dtype=torch.bfloat16)
+    ours = gpu_sip.exp(gpu_sip.matmul(a, b, activation="tanh", out_dtype=torch.float32))
+    theirs = (a.float() @ b.float()).tanh().exp()
+    assert_close(*(torch.autograd.grad(y.sum(), (a, b)) for y in (ours, theirs)))
+
+
+def features(x, window, weights):
+    power = gpu_sip.rfft(x, window=window, power=True, norm="ortho")
+    leaky = gpu_sip.matmul(power, weights, bias=-1, activation="gelu_tanh")
+    return gpu_sip.exp(leaky, scale=-0.5, out=torch.empty_like(leaky)) + 1
+
+
+@pytest.mark.parametrize("dynamic", [False, True])
+def test_compile(dynamic):
+    torch.compiler.reset()
+    compiled = torch.compile(features, fullgraph=True, dynamic=dynamic)
+    for batch in (3, 4):
+        inputs = leaf(batch, 8), leaf(8), leaf(5, 2)
+        results = compiled(*inputs), features(*inputs)
+        assert_close(*results)
+        assert_close(*(torch.autograd.grad(y.sum(), inputs) for y in results))
+
+
+def test_compile_with_complex_tensors():
+    def equalise(h, y):
+        gram = gpu_sip.matmul(h.mH, h, bias=torch.eye(2))
+        return gpu_sip.solve(
+            gram, gpu_sip.cgemm_batched(h, y, trans_a="C", alpha=1j), assume_a="pos"
+        )
+
+    h, y = leaf(5, 4, 2, dtype=COMPLEX, grad=False), leaf(5, 4, 1, dtype=COMPLEX, grad=False)
+    expected = torch.linalg.solve(h.mH @ h + torch.eye(2), 1j * h.mH @ y)
+    assert_close(torch.compile(equalise, fullgraph=True)(h, y), expected)
+
+
+def test_the_first_call_may_be_a_compiled_one():
+    script = """
+import gpu_sip, torch
+f = torch.compile(lambda x: gpu_sip.exp(x, base=2), fullgraph=True, backend="aot_eager")
+print(f(torch.ones(1)).item())
+"""
+    assert python("-c", script).endswith("2.0\n")
+
+
+def test_the_example_in_the_manual():
+    page = (ROOT / "docs" / "interoperability.md").read_text("utf-8")
+    code = page.split("```py\n")[1].split("```")[0]
+    assert "assert " in code
+    exec(code, {})
