@@ -1,7 +1,8 @@
 #   docker build -t gpu_sip .
-#   docker run --rm --gpus all gpu_sip                    # the tests, on the GPU
-#   docker run --rm --gpus all gpu_sip python -m bench    # the benchmark
-FROM nvidia/cuda:12.9.1-runtime-ubuntu24.04
+#   docker run --name qualified --gpus all gpu_sip
+#   docker cp qualified:/home/sip/gpu_sip/qualification .
+# The devel image, for compute-sanitizer.
+FROM nvidia/cuda:12.9.1-devel-ubuntu24.04
 
 # The C compiler and Python's headers are for the virtual GPU, which some tests start.
 RUN apt-get update \
@@ -18,4 +19,4 @@ ENV PATH=/home/sip/venv/bin:$PATH
 COPY --chown=sip:sip . .
 RUN pip install --no-cache-dir -e ".[cuda12,test]"
 
-CMD ["python", "-m", "pytest", "--require-gpu"]
+CMD ["python", "-m", "bench.qualify", "qualification"]

@@ -7,7 +7,7 @@ HAS_DRIVER := $(shell $(PYTHON) -c "import ctypes; ctypes.CDLL('libcuda.so.1')" 
 KIND := $(if $(HAS_DRIVER),gpu,host)
 LIBRARIES := $(if $(HAS_DRIVER),"cupy-cuda12x[ctk]")
 
-.PHONY: demo test test-interop lint format bench clean
+.PHONY: demo test test-interop lint format bench qualify clean
 
 demo: $(VENV)/.run-$(KIND)
 	$(BIN)/gpu-sip demo
@@ -33,6 +33,9 @@ format: $(VENV)/.develop-$(KIND)
 
 bench: $(VENV)/.develop-$(KIND)
 	$(BIN)/python -m bench $(BENCH_ARGS)
+
+qualify: $(VENV)/.develop-$(KIND)
+	$(BIN)/python -m bench.qualify qualification
 
 clean:
 	rm -rf $(VENV) dist .hypothesis .mypy_cache .pytest_cache .ruff_cache

@@ -1,20 +1,25 @@
 """Check and time gpu_sip beside its peers. Without a GPU, time the host and model the GPU."""
 
 import argparse
+import dataclasses
 import itertools
 import json
 import sys
+import time
+import traceback
 from collections.abc import Container, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
 from bench import blas_case, exp, fft_case, gemm_case, harness, jobs, linalg, report
 from bench.model import run_on_virtual_gpu
-from bench.operations import MODULES
+from bench.operations import MODULES, interleaved
 from gpu_sip._cli.main import positive_integer
-from gpu_sip._cli.place import best_place
+from gpu_sip._cli.place import Place, best_place
 
 _GPU_MIB, _HOST_MIB = 1024, 32
+_CASES_WITH_COMPILED_PEERS = 18
 
 
 def _chosen_cases(arguments: argparse.Namespace, working_set: int) -> Iterator[Any]:
@@ -51,6 +56,34 @@ def _chosen_cases(arguments: argparse.Namespace, working_set: int) -> Iterator[A
     yield from map(jobs.Case, chosen(arguments.jobs, jobs.JOBS))
 
 
+def _compile_side_by_side(cases: Sequence[Any], place: Place, deadline: float) -> None:
+    """A small run of a case compiles the same kernels as a large one."""
+
+    def run_small(case: Any) -> None:
+        if time.monotonic() < deadline and (call := MODULES[type(case)].counted(case, place.xp)):
+            call.run()
+
+    with ThreadPoolExecutor() as threads:
+        for case in cases:
+            threads.submit(run_small, case)  # a failure will show again when it is timed
+
+
+def _affordable(arguments: argparse.Namespace, index: int) -> list[str]:
+    """torch.compile takes seconds for each case, so on a budget it gets only the first few."""
+    is_spared = arguments.budget and index >= _CASES_WITH_COMPILED_PEERS
+    return [name for name in arguments.peers if not (is_spared and name == "torch.compile")]
+
+
+def _save(results: dict[str, Any], output: str) -> str:
+    """After each case, since time on a GPU is too scarce to lose to a later failure."""
+    partial = Path(f"{output}.json.partial")
+    partial.write_text(json.dumps(results))
+    partial.replace(f"{output}.json")
+    text = report.render(results)
+    Path(f"{output}.md").write_text(text)
+    return text
+
+
 def main(argv: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(prog="python -m bench", description=__doc__)
     dtypes = list(dict.fromkeys((*gemm_case.DTYPES, *blas_case.DTYPES, *exp.DTYPES)))
@@ -85,7 +118,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         "--output", default="bench-results", help="writes OUTPUT.json and OUTPUT.md"
     )
     parser.add_argument("--require-gpu", action="store_true", help="fail without a GPU")
-    arguments = parser.parse_args(argv)
+    parser.add_argument(
+        "--budget",
+        type=positive_integer,
+        metavar="SECONDS",
+        help="take each operation in turn until then",
+    )
+    arguments, start = parser.parse_args(argv), time.monotonic()
 
     place = best_place()
     if arguments.require_gpu and not place.is_gpu:
@@ -95,22 +134,33 @@ def main(argv: Sequence[str] | None = None) -> int:
     cases = list(_chosen_cases(arguments, working_set))
 
     results = harness.describe_machine(place, working_set)
-    results["cases"] = []
-    for case in cases:
+    results |= {"cases": [], "not_reached": []}
+    if arguments.budget:
+        place = dataclasses.replace(place, quick=True)
+        cases = list(interleaved(*(list(group) for _, group in itertools.groupby(cases, type))))
+        _compile_side_by_side(cases, place, start + arguments.budget / 4)
+    succeeded = True
+    for index, case in enumerate(cases):
+        if arguments.budget and time.monotonic() > start + arguments.budget:
+            break
         print(f"timing {case}", file=sys.stderr)
-        measure = MODULES[type(case)].measure
-        results["cases"].append(measure(case, place, working_set, arguments.peers))
-        # Saved as it goes, since time on a GPU is too scarce to lose to a later failure.
-        Path(f"{arguments.output}.json").write_text(json.dumps(results, indent=1))
+        try:
+            row = MODULES[type(case)].measure(
+                case, place, working_set, _affordable(arguments, index)
+            )
+            results["cases"].append(row)
+            succeeded &= harness.ours_passed(row)
+        except Exception:  # in making its data; the other cases must still have their turn
+            traceback.print_exc()
+            succeeded = False
+        results["not_reached"] = list(map(str, cases[index + 1 :]))
+        _save(results, arguments.output)
     if not place.is_gpu:
         print("counting the kernels' loads on the virtual GPU", file=sys.stderr)
         results["model"] = run_on_virtual_gpu(cases)
-        Path(f"{arguments.output}.json").write_text(json.dumps(results, indent=1))
 
-    text = report.render(results)
-    Path(f"{arguments.output}.md").write_text(text)
-    print(text)
-    return 0 if all(harness.ours_passed(row) for row in results["cases"]) else 1
+    print(_save(results, arguments.output))
+    return 0 if succeeded else 1
 
 
 if __name__ == "__main__":

@@ -106,25 +106,34 @@ def _goals(case: Case, place: Place, x: Array) -> dict[str, float]:
     return {"exp": 2 if x.itemsize == 2 else 0.98, "torch.exp": 0.98, harness.COPY: 0.95}
 
 
-def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+def task(case: Case, place: Place, working_set: int) -> harness.Task:
     x, unwritten, expected = case.arrays(place.xp, working_set)
-    setups = harness.our_setups(gpu_sip.exp, (x,), case.parameters, unwritten.copy)
-    for name in filter(PEERS.__contains__, peers):
-        setups[name] = lambda name=name: PEERS[name](case, place, x, unwritten.copy())  # type: ignore[misc]
 
     def error_of(result: Array) -> float:
         return relative_error(harness.from_torch(result, place), expected)
 
     # Loose enough for the peers, which round the exponent twice.
-    tolerance = {"float16": 1e-2, "bfloat16": 1e-1, "float32": 2e-6, "complex64": 2e-6}
+    tolerances = {"float16": 1e-2, "bfloat16": 1e-1, "float32": 2e-6, "complex64": 2e-6}
+    judging = (error_of, tolerances.get(case.dtype_name, 4e-15), x.nbytes + unwritten.nbytes)
+    return harness.Task(gpu_sip.exp, (x,), case.parameters, unwritten.copy, *judging)
+
+
+def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+    ours = task(case, place, working_set)
+    (x,) = ours.inputs
+    setups = {
+        name: functools.partial(PEERS[name], case, place, x, ours.new_out())
+        for name in peers
+        if name in PEERS
+    }
     return {
         "operation": "exp",
         "case": str(case),
         "group": f"{case.dtype_name}, {'small' if case.small else 'large'}",
         "batch": x.size,
-        "bytes": x.nbytes + unwritten.nbytes,
         "goals": _goals(case, place, x),
-        "contenders": harness.race(setups, error_of, tolerance.get(case.dtype_name, 4e-15), place),
+        "bytes": ours.nbytes,
+        "contenders": ours.race(place, setups),
     }
 
 

@@ -82,27 +82,36 @@ def _unwritten(case: Case, xp: Any, x: Array, expected: Array) -> Array:
     return xp.full((len(x), expected.shape[1]), np.nan, dtype)
 
 
-def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+def task(case: Case, place: Place, working_set: int) -> harness.Task:
     x, expected, read_bytes = case.arrays(place.xp, working_set)
-    options = case.options(place.xp)
     new_out = functools.partial(_unwritten, case, place.xp, x, expected)
-    setups = harness.our_setups(getattr(gpu_sip, case.kind.value), (x,), options, new_out)
-    for name in filter(PEERS.__contains__, peers):
-        setups[name] = functools.partial(PEERS[name], case, place, x)
 
     def error_of(result: Array) -> float:
         return l2_error(harness.from_torch(result, place).reshape(-1, *expected.shape), expected)
 
     # Squaring doubles the error, and the peers promise none.
     tolerance = 4 * transform_tolerance(case.n, complex_of(case.real))
+    judging = (error_of, tolerance, read_bytes + new_out().nbytes)
+    return harness.Task(
+        getattr(gpu_sip, case.kind.value), (x,), case.options(place.xp), new_out, *judging
+    )
+
+
+def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+    ours = task(case, place, working_set)
+    setups = {
+        name: functools.partial(PEERS[name], case, place, *ours.inputs)
+        for name in peers
+        if name in PEERS
+    }
     return {
         "operation": "The transforms",
         "case": str(case),
         "group": f"{case.form}, {case.dtype_name}, {'small' if case.small else 'large'}",
-        "batch": len(x),
-        "bytes": read_bytes + new_out().nbytes,
+        "batch": len(ours.inputs[0]),
         "goals": _goals(case, place),
-        "contenders": harness.race(setups, error_of, tolerance, place),
+        "bytes": ours.nbytes,
+        "contenders": ours.race(place, setups),
     }
 
 

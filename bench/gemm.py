@@ -13,7 +13,7 @@ from gpu_sip._cli.place import Place
 from gpu_sip._core.operands import Array
 
 
-def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+def task(case: Case, place: Place, working_set: int) -> harness.Task:
     a, b, expected = case.arrays(place.xp, working_set)
 
     def error_of(result: Array) -> float:
@@ -23,17 +23,25 @@ def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) ->
         return relative_error(periods.reshape(-1, *expected.shape), expected)
 
     new_out = functools.partial(case.unwritten_result, place.xp, len(a))
-    setups = harness.our_setups(gpu_sip.cgemm_batched, (a, b), case.options, new_out)
-    for name in filter(PEERS.__contains__, peers):
-        setups[name] = functools.partial(PEERS[name], case, place, a, b)
+    judging = (error_of, TOLERANCES[case.dtype], len(a) * case.item_bytes)
+    return harness.Task(gpu_sip.cgemm_batched, (a, b), case.options, new_out, *judging)
+
+
+def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+    ours = task(case, place, working_set)
+    setups = {
+        name: functools.partial(PEERS[name], case, place, *ours.inputs)
+        for name in peers
+        if name in PEERS
+    }
     return {
         "operation": "cgemm_batched",
         "case": str(case),
         "group": case.dtype_name,
-        "batch": len(a),
-        "bytes": len(a) * case.item_bytes,
+        "batch": len(ours.inputs[0]),
         "goals": {harness.COPY: 0.85} if place.is_gpu else {},
-        "contenders": harness.race(setups, error_of, TOLERANCES[case.dtype], place),
+        "bytes": ours.nbytes,
+        "contenders": ours.race(place, setups),
     }
 
 

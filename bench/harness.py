@@ -18,7 +18,7 @@ from gpu_sip._core.operands import Array
 
 Run: TypeAlias = Callable[[], Array]
 
-OURS, OURS_PLANNED = "gpu_sip", "gpu_sip.plan"
+OURS, OURS_PLANNED, OURS_ON_TENSORS = ALL_OURS = "gpu_sip", "gpu_sip.plan", "gpu_sip.torch"
 COPY = "a copy"  # among a case's goals: the share of the copy bandwidth
 COUNTED_BYTES = 1 << 19  # a working set of some tens of blocks, for the model
 # NumPy and SciPy each bring an OpenBLAS, whose idle threads spin this long on the other's cores.
@@ -38,10 +38,12 @@ def installed(module: str) -> Any:
 
 
 def to_torch(array: Array) -> Array:
-    """Without a copy. NumPy cannot export bfloat16."""
+    """Without a copy. NumPy cannot export the 16-bit types that it lacks."""
     torch = installed("torch")
     if array.dtype.name == "bfloat16":
         return torch.from_dlpack(array.view(np.int16)).view(torch.bfloat16)
+    if array.dtype == gpu_sip.complex32:
+        return torch.from_dlpack(array.view(np.int32)).view(torch.complex32)
     return torch.from_dlpack(array)
 
 
@@ -49,27 +51,43 @@ def from_torch(result: Array, place: Place) -> Array:
     """An array of `place`, for any contender's result."""
     if not hasattr(result, "is_cuda"):
         return result
-    return place.xp.from_dlpack(result.float() if "bfloat16" in str(result.dtype) else result)
+    wider = {"torch.bfloat16": result.float, "torch.complex32": result.cfloat}
+    return place.xp.from_dlpack(wider.get(str(result.dtype), result.detach)())
 
 
-def our_setups(
-    function: Callable[..., Array],
-    inputs: tuple[Array, ...],
-    options: Mapping[str, Any],
-    new_out: Callable[[], Array],
-) -> dict[str, Callable[[], Run | None]]:
-    """An array function, called plainly and through a plan."""
+class Task(NamedTuple):
+    """A call of an array function, and how to judge anyone's result of it."""
 
-    def planned() -> Run:
-        out = new_out()
-        plan = gpu_sip.plan(function, *inputs, **options, out=out)
-        arrays = {name: value for name, value in options.items() if hasattr(value, "strides")}
-        return functools.partial(plan, *inputs, **arrays, out=out)
+    function: Callable[..., Array]
+    inputs: tuple[Array, ...]
+    options: Mapping[str, Any]
+    new_out: Callable[[], Array]
+    error_of: Callable[[Array], float]
+    tolerance: float
+    nbytes: int  # that it must move
 
-    return {
-        OURS: lambda: functools.partial(function, *inputs, **options, out=new_out()),
-        OURS_PLANNED: planned,
-    }
+    def race(self, place: Place, peers: Mapping[str, Callable[[], Run | None]]) -> dict[str, Any]:
+        """Called plainly, through a plan and on tensors, and then the peers."""
+        ours = {OURS: self._plain, OURS_PLANNED: self._planned}
+        if any("torch" in name for name in peers) and installed("torch"):
+            ours[OURS_ON_TENSORS] = self._on_tensors
+        return race({**ours, **peers}, self.error_of, self.tolerance, place)
+
+    def _plain(self) -> Run:
+        return functools.partial(self.function, *self.inputs, **self.options, out=self.new_out())
+
+    def _planned(self) -> Run:
+        out = self.new_out()
+        plan = gpu_sip.plan(self.function, *self.inputs, **self.options, out=out)
+        return functools.partial(plan, *self.inputs, **self._named_arrays(), out=out)
+
+    def _on_tensors(self) -> Run:
+        arrays = {**self._named_arrays(), "out": self.new_out()}
+        options = {**self.options, **{name: to_torch(x) for name, x in arrays.items()}}
+        return functools.partial(self.function, *map(to_torch, self.inputs), **options)
+
+    def _named_arrays(self) -> dict[str, Array]:
+        return {name: value for name, value in self.options.items() if hasattr(value, "strides")}
 
 
 def describe_machine(place: Place, working_set: int) -> dict[str, Any]:
@@ -119,4 +137,4 @@ def race(
 
 def ours_passed(row: Mapping[str, Any]) -> bool:
     failed = {name for name, each in row["contenders"].items() if "failure" in each}
-    return not failed & {OURS, OURS_PLANNED}
+    return not failed & set(ALL_OURS)

@@ -121,25 +121,34 @@ def _function(case: Case) -> Callable[..., Array]:
     return gpu_sip.solve if case.solves else gpu_sip.matmul
 
 
-def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+def task(case: Case, place: Place, working_set: int) -> harness.Task:
     a, b, options, expected = case.arrays(place.xp, working_set)
     new_out = functools.partial(place.xp.full, (len(a), case.m, case.n), np.nan, a.dtype)
-    setups = harness.our_setups(_function(case), (a, b), options, new_out)
-    for name in filter(PEERS.__contains__, peers):
-        setups[name] = functools.partial(PEERS[name], case, place, a, b, options.get("bias"))
 
     def error_of(result: Array) -> float:
         return l2_error(harness.from_torch(result, place).reshape(-1, *expected.shape), expected)
 
     tolerance = float(np.finfo(a.dtype).eps) * (2 if a.itemsize == 2 else 8 + math.sqrt(case.k))
+    nbytes = a.nbytes + b.nbytes + len(a) * case.m * case.n * a.itemsize
+    return harness.Task(_function(case), (a, b), options, new_out, error_of, tolerance, nbytes)
+
+
+def measure(case: Case, place: Place, working_set: int, peers: Sequence[str]) -> dict[str, Any]:
+    ours = task(case, place, working_set)
+    a, b = ours.inputs
+    setups = {
+        name: functools.partial(PEERS[name], case, place, a, b, ours.options.get("bias"))
+        for name in peers
+        if name in PEERS
+    }
     return {
         "operation": "solve" if case.solves else "matmul",
         "case": str(case),
         "group": f"{case.form}, {case.dtype_name}",
         "batch": len(a),
-        "bytes": a.nbytes + b.nbytes + len(a) * case.m * case.n * a.itemsize,
         "goals": _goals(case, place),
-        "contenders": harness.race(setups, error_of, tolerance, place),
+        "bytes": ours.nbytes,
+        "contenders": ours.race(place, setups),
     }
 
 

@@ -1,12 +1,44 @@
 """The results as Markdown."""
 
 import itertools
+import math
+import operator
 import statistics
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
-from bench.harness import COPY, OURS, OURS_PLANNED
+from bench.harness import ALL_OURS, COPY, OURS
+
+_operation = operator.itemgetter("operation")
+
+
+class Goal(NamedTuple):
+    """Speeds are ours over that of `against`."""
+
+    case: str
+    against: str
+    reached: float
+    wanted: float
+
+    @property
+    def is_met(self) -> bool:
+        return self.reached >= self.wanted
+
+
+def goals_of(row: Mapping[str, Any], results: Mapping[str, Any]) -> Iterator[Goal]:
+    """A peer for which a case sets no goal must not be faster."""
+    seconds = _seconds(row)
+    ours = seconds.get(OURS, math.inf)
+    rivals = {name: each for name, each in seconds.items() if name not in ALL_OURS}
+    if COPY in row["goals"]:
+        rivals[COPY] = row["bytes"] / results["copy_bytes_per_second"]
+    for name, theirs in rivals.items():
+        yield Goal(row["case"], name, theirs / ours, row["goals"].get(name, 1))
+
+
+def _seconds(row: Mapping[str, Any]) -> dict[str, float]:
+    return {name: each["seconds"] for name, each in row["contenders"].items() if "seconds" in each}
 
 
 def render(results: Mapping[str, Any]) -> str:
@@ -20,14 +52,14 @@ def render(results: Mapping[str, Any]) -> str:
         f"- Working set: {results['working_set_bytes'] >> 20} MiB a case",
         f"- Copy bandwidth: {results['copy_bytes_per_second'] / 1e9:.1f} GB/s, read plus written",
     ]
-    for operation, rows in itertools.groupby(results["cases"], lambda row: row["operation"]):
+    for operation, rows in itertools.groupby(sorted(results["cases"], key=_operation), _operation):
         lines += [f"\n## {operation}\n", *_timings({**results, "cases": list(rows)})]
     if "model" in results:
         lines += _model(results["model"])
     return "\n".join(lines) + "\n"
 
 
-def _table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
+def table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> list[str]:
     table = [header, *rows]
     widths = [max(map(len, column)) for column in zip(*table, strict=True)]
     table.insert(1, ["-" * width for width in widths])
@@ -40,37 +72,30 @@ def _timings(results: Mapping[str, Any]) -> list[str]:
     speedups = defaultdict(list)
     for row in results["cases"]:
         case, contenders = row["case"], row["contenders"]
-        seconds = {name: each["seconds"] for name, each in contenders.items() if "seconds" in each}
+        seconds = _seconds(row)
         losses += [
             f"- {case}: {name} failed: {each['failure']}"
             for name, each in contenders.items()
             if "failure" in each
         ]
+        goals = list(goals_of(row, results))
+        losses += [
+            f"- {case}: {goal.reached:.2f}x the speed of {goal.against}, "
+            f"below the goal of {goal.wanted}x"
+            for goal in goals
+            if not goal.is_met
+        ]
         share = speedup = ""
         if OURS in seconds:
-            of_copy = row["bytes"] / seconds[OURS] / results["copy_bytes_per_second"]
-            share = f"{of_copy:.0%}"
-            if of_copy < row["goals"].get(COPY, 0):
-                losses.append(f"- {case}: {share} of the copy bandwidth")
-            if peers := [
-                (t, name) for name, t in seconds.items() if name not in (OURS, OURS_PLANNED)
-            ]:
-                best_seconds, best = min(peers)
-                ratio = best_seconds / seconds[OURS]
-                speedup = f"{ratio:.2f}x"
-                speedups[row["group"]].append(ratio)
-                if ratio < 1 and best not in row["goals"]:
-                    losses.append(f"- {case}: {speedup} the speed of {best}")
-            losses += [
-                f"- {case}: {ratio:.2f}x the speed of {peer}, below the goal of {goal}x"
-                for peer, goal in row["goals"].items()
-                if peer in seconds and (ratio := seconds[peer] / seconds[OURS]) < goal
-            ]
+            share = f"{row['bytes'] / seconds[OURS] / results['copy_bytes_per_second']:.0%}"
+            if ratios := [goal.reached for goal in goals if goal.against != COPY]:
+                speedup = f"{min(ratios):.2f}x"
+                speedups[row["group"]].append(min(ratios))
         times = [f"{seconds[name] * 1e3:.4f}" if name in seconds else "" for name in names]
         rows.append([case, str(row["batch"]), *times, share, speedup])
 
     return [
-        *_table(["case", "batch", *(f"{name} ms" for name in names), "of copy", "vs best"], rows),
+        *table(["case", "batch", *(f"{name} ms" for name in names), "of copy", "vs best"], rows),
         "\nGeometric mean of our speed over the best peer's:\n",
         *(f"- {group}: {statistics.geometric_mean(each):.2f}x" for group, each in speedups.items()),
         "\n### Losses\n",
@@ -94,9 +119,9 @@ def _model(model: Mapping[str, Any]) -> list[str]:
     return [
         heading,
         "Each load is a share of the time that a plain copy of the same bytes would take.\n",
-        *_table(["case", *loads, *(name.replace("_", " ") for name in counts)], rows),
+        *table(["case", *loads, *(name.replace("_", " ") for name in counts)], rows),
         "\n# Python time of a warm call, with launches as no-ops\n",
-        *_table(["call", "us", "peer", "peer us", "ratio"], map(_call_row, model["calls"])),
+        *table(["call", "us", "peer", "peer us", "ratio"], map(_call_row, model["calls"])),
         *_pointer_batches(model["pointer_batches"]),
     ]
 
@@ -112,4 +137,4 @@ def _pointer_batches(rows: Sequence[Mapping[str, Any]]) -> list[str]:
         for row in rows
     ]
     heading = "\n# Python time of gemm_batched, with every check\n"
-    return [heading, *_table(["items", "batch", "us an item"], cells)] if rows else []
+    return [heading, *table(["items", "batch", "us an item"], cells)] if rows else []

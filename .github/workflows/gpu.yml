@@ -14,7 +14,7 @@ concurrency:
   group: gpu
 
 jobs:
-  test-and-benchmark:
+  qualify:
     # Without this variable there is no runner, and the job would wait a day to fail.
     if: vars.GPU_RUNNER != ''
     runs-on: ${{ vars.GPU_RUNNER }}
@@ -26,9 +26,9 @@ jobs:
       - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
-      - run: make test test-interop PYTEST_ARGS=--require-gpu
-      - run: make bench BENCH_ARGS=--require-gpu
+      - run: make qualify
       - uses: actions/upload-artifact@v5
+        if: always()
         with:
-          name: bench-results
-          path: bench-results.*
+          name: qualification
+          path: qualification/

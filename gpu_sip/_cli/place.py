@@ -21,6 +21,7 @@ class Place:
     xp: Any = np  # the module, numpy or cupy
     name: str = "the host"
     why_no_gpu: str | None = None
+    quick: bool = False  # shorter samples, for a run of many cases on a budget
 
     @property
     def is_gpu(self) -> bool:
@@ -32,8 +33,8 @@ class Place:
     def seconds_per_call(self, function: Callable[[], object]) -> float:
         """The median over several samples of back-to-back calls, after a warm-up."""
         function()
-        once = max(self._time(function, 1), _SAMPLE_SECONDS / _MAX_CALLS)
-        calls = max(1, round(_SAMPLE_SECONDS / once))
+        seconds = _SAMPLE_SECONDS / (5 if self.quick else 1)
+        calls = max(1, round(seconds / max(self._time(function, 1), seconds / _MAX_CALLS)))
         return statistics.median(self._time(function, calls) for _ in range(_SAMPLES)) / calls
 
     def _time(self, function: Callable[[], object], calls: int) -> float:

@@ -129,9 +129,13 @@ def plan(function: Callable[..., Array], /, *args: Any, **kwargs: Any) -> Plan:
     Returns:
         A `Plan`, to be called with the array operands alone: `p(a, b, out=c)`.
     """
+    return Plan(request_of(function, *args, **kwargs))
+
+
+def request_of(function: Callable[..., Array], /, *args: Any, **kwargs: Any) -> Request:
     if not any(function is known for known in REQUESTS):
         names = ", ".join(sorted(f"gpu_sip.{known.__name__}" for known in REQUESTS))
         raise TypeError(f"function is {function!r}, which cannot be planned; pass one of {names}")
     bound = inspect.signature(function).bind(*args, **kwargs)
     bound.apply_defaults()
-    return Plan(REQUESTS[function](**bound.arguments))
+    return REQUESTS[function](**bound.arguments)

@@ -1,6 +1,7 @@
 """PyTorch's tensors."""
 
 import contextlib
+import functools
 from typing import Any
 
 import torch
@@ -22,6 +23,12 @@ class CurrentStream:
         return 0, self._handle
 
 
+@functools.cache
+def _our_dtype(dtype: Any) -> DType:
+    return as_dtype("a tensor's dtype", dtype)
+
+
+@functools.cache
 def torch_dtype(dtype: DType) -> Any:
     return getattr(torch, name_of(dtype))
 
@@ -54,14 +61,15 @@ def borrow(name: str, tensor: Any, written: bool, on_leaving: contextlib.ExitSta
         raise TypeError(f"{name} is a {type(tensor).__name__} with no memory; pass a plain tensor")
     if (tensor.requires_grad and torch.is_grad_enabled()) or has_tangent(tensor):
         raise refuse_gradient(name, "this call cannot give it one")
-    dtype, plain = as_dtype(name, tensor.dtype), tensor.detach()
+    dtype, plain = _our_dtype(tensor.dtype), tensor
     if written:
         torch.autograd.graph.increment_version(tensor)  # or autograd would trust what it has saved
     if tensor.is_conj() or tensor.is_neg():
-        lazy, plain = plain, _resolved(plain)
+        lazy = tensor.detach()
+        plain = _resolved(lazy)
         if written:
             on_leaving.callback(lazy.copy_, plain)
-    strides = tuple(stride * dtype.itemsize for stride in plain.stride())
+    strides = tuple([stride * dtype.itemsize for stride in plain.stride()])
     layout = Layout(
         tuple(plain.shape), strides, dtype, HOST if plain.is_cpu else plain.device.index
     )

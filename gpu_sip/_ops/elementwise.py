@@ -10,9 +10,15 @@ from gpu_sip._core.operands import Layout
 from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div
 from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes, pack_strides
 
-# Not timed: enough loads in flight for an H100 even at 4 bytes each.
-_THREADS = 256
-_UNROLL = 4
+
+class Settings(NamedTuple):
+    """Not timed: enough loads in flight for an H100 even at 4 bytes each."""
+
+    threads: int = 256
+    unroll: int = 4
+
+
+_DEFAULTS = Settings()
 
 
 class _Walk(NamedTuple):
@@ -29,6 +35,7 @@ def elementwise_launch(
     listed: tuple[bool, bool] = (False, False),
     float_scalars: int = 0,
     sides: Sequence[tuple[int, ...]] = (),
+    settings: Settings = _DEFAULTS,
 ) -> Launch | None:
     """A launch of `out = operation(x)`, where `operation` is a struct in the file `source`.
 
@@ -40,18 +47,18 @@ def elementwise_launch(
         return None
     sizes = (x.dtype.itemsize, out.dtype.itemsize)
     if any(listed):
-        walk = _linear_walk(_with_first_axis_slowest(x, out), x, out, 1, listed)
+        walk = _linear_walk(_with_first_axis_slowest(x, out), x, out, 1, listed, settings)
     else:
         axes = collapse(out.shape, (*sides, x.strides, out.strides))
         axes = Axes(axes.extents, axes.strides[-2:] + axes.strides[:-2])
-        tiled = None if sides else _transposing_walk(axes, x, out)
-        walk = tiled or _linear_walk(axes, x, out, _vector_width(axes, sizes), listed)
+        tiled = None if sides else _transposing_walk(axes, x, out, settings)
+        walk = tiled or _linear_walk(axes, x, out, _vector_width(axes, sizes), listed, settings)
     name = instance("elementwise", walk.name, operation)
-    return Launch(source, name, walk.blocks, _THREADS, 0, walk.constants, float_scalars)
+    return Launch(source, name, walk.blocks, settings.threads, 0, walk.constants, float_scalars)
 
 
 def _linear_walk(
-    axes: Axes, x: Layout, out: Layout, width: int, listed: tuple[bool, bool]
+    axes: Axes, x: Layout, out: Layout, width: int, listed: tuple[bool, bool], settings: Settings
 ) -> _Walk:
     types = (x.dtype, out.dtype, index_type(axes))
     return _Walk(
@@ -60,17 +67,17 @@ def _linear_walk(
             *types,
             axes.rank,
             width,
-            _THREADS,
-            _UNROLL,
+            settings.threads,
+            settings.unroll,
             *listed,
             len(axes.strides) - 2,
         ),
-        ceil_div(axes.size, _THREADS * _UNROLL * width),
+        ceil_div(axes.size, settings.threads * settings.unroll * width),
         pack_axes(axes) + b"".join(pack_strides(*each) for each in axes.strides),
     )
 
 
-def _transposing_walk(axes: Axes, x: Layout, out: Layout) -> _Walk | None:
+def _transposing_walk(axes: Axes, x: Layout, out: Layout, settings: Settings) -> _Walk | None:
     """None if the arrays have one fastest axis, or if either's is too short to fill tiles."""
     read = min(range(axes.rank), key=lambda axis: abs(axes.strides[0][axis]) or math.inf)
     if read == 0 or not axes.strides[0][0] or min(axes.extents[0], axes.extents[read]) < WARP:
@@ -84,7 +91,7 @@ def _transposing_walk(axes: Axes, x: Layout, out: Layout) -> _Walk | None:
     for axis, start in zip((read, 0), tiles.strides, strict=False):
         constants += pack_strides(axes.extents[axis], *(s[axis] for s in axes.strides), *start)
     types = (x.dtype, out.dtype, index_type(tiles))
-    name = instance("TransposingWalk", *types, tiles.rank, side, _THREADS)
+    name = instance("TransposingWalk", *types, tiles.rank, side, settings.threads)
     return _Walk(name, tiles.size, constants)
 
 

@@ -10,6 +10,6 @@ TENSOR_MARK = "is_inference"  # a method of tensors that other libraries' arrays
 
 
 def on_tensors() -> ModuleType:
-    from gpu_sip.interop import torch_functions
+    import gpu_sip.interop.torch_functions
 
-    return torch_functions
+    return gpu_sip.interop.torch_functions

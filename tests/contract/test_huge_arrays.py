@@ -13,6 +13,8 @@ from tests import virtual_gpu
 from tests.places import Gpu
 from tests.reference import C32, assert_product, normal
 
+pytestmark = pytest.mark.xdist_group("huge")  # a GPU has room for few of these at once
+
 ENDS = (slice(None, 3), slice(-3, None))
 
 

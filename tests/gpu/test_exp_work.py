@@ -67,5 +67,5 @@ def test_parameters_sizes_and_addresses_share_one_kernel(gpu, name):
 def test_no_spills(arch, name):
     x = dense_layout((1000,), DTYPES[name], 0)
     # The exact reduction of a huge angle has a small table on the stack.
-    registers = registers_without_spills(launch_for(x, x), arch, stack=x.dtype.kind == "c")
+    registers = registers_without_spills(launch_for(x, x, arch), arch, stack=x.dtype.kind == "c")
     assert facts_of(arch).resident_warps(registers) >= 24  # with 2 KiB in flight each

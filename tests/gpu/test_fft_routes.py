@@ -8,6 +8,7 @@ import pytest
 
 import gpu_sip
 from gpu_sip._core import cache
+from gpu_sip._cuda import tuning
 from gpu_sip._ops.fft import cufft
 from gpu_sip._ops.fft import gpu as kernels
 from tests import virtual_gpu
@@ -56,10 +57,10 @@ def test_both_sides_of_a_threshold(gpu, kind, dtype, lengths):
 
 
 @pytest.mark.parametrize("n", [65536, 20011])
-def test_a_batch_goes_in_chunks(gpu, monkeypatch, n):
-    monkeypatch.setattr(kernels, "SCRATCH_BYTES", 600_000)
+def test_a_batch_goes_in_chunks(gpu, n):
     gpu_sip.clear_cache()
-    check_transform(gpu, "rfft", samples("rfft", (3, 4, n))[:, :3])
+    with tuning.trying(lambda key, _: {"scratch_mib": 0.6} if "chunks" in key else {}):
+        check_transform(gpu, "rfft", samples("rfft", (3, 4, n))[:, :3])
     gpu_sip.clear_cache()
 
 

@@ -51,6 +51,6 @@ def test_no_spills(arch, kind, dtype, n):
     t = checked(Operands(("x",), (x,), None), kind, n, -1, None, False)
     shared_bytes = facts_of(arch).block_shared_bytes
     scheme = choose_scheme(kind, n, t.length, t.point.itemsize, shared_bytes)
-    for each in Lowering(t, scheme, shared_bytes, lambda *table: 0).passes:
+    for each in Lowering(t, scheme, facts_of(arch), lambda *table: 0).passes:
         assert each.tile.shared_bytes <= shared_bytes
         assert registers_without_spills(each.launch(100), arch) * each.tile.threads <= 65536

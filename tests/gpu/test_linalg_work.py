@@ -106,11 +106,11 @@ def problem_of(dtype, m, n, k):
 @pytest.mark.parametrize("arch", [75, 80, 90, 120])
 def test_no_spills(arch):
     launches = [
-        skinny.launch(problem_of(dtype, 16, 1024, 128), "Scaling") for dtype in (C32, "c16")
+        skinny.launch(problem_of(dtype, 16, 1024, 128), "Scaling", arch) for dtype in (C32, "c16")
     ]
     for dtype, n, r in [("c8", 4, 1), ("f4", 8, 8), ("c16", 4, 4), ("c16", 32, 32)]:
         launches += [
-            policy.launch(problem_of(dtype, n, r, n), positive) for positive in (False, True)
+            policy.launch(problem_of(dtype, n, r, n), positive, arch) for positive in (False, True)
         ]
     for launch in launches:
         assert registers_without_spills(launch, arch) * launch.threads <= 65536
@@ -120,5 +120,5 @@ def test_no_spills(arch):
 def test_every_size_of_solve_fits_the_smallest_shared_memory(dtype):
     for n in range(1, 33):
         for r in (1, 2, 5, 17, 32):
-            launch = policy.launch(problem_of(dtype, n, r, n), False)
+            launch = policy.launch(problem_of(dtype, n, r, n), False, 75)
             assert launch.shared_bytes <= MODELS[75].shared_opt_in

@@ -85,3 +85,22 @@ def test_two_devices_are_an_error(gpu):
         b = gpu.put(b)
     with pytest.raises(ArgumentError, match="b is on GPU 1 but a is on GPU 0"):
         cgemm_batched(gpu.put(a), b)
+
+
+def test_streams_race_for_one_plan_while_the_cache_is_cleared(gpu):
+    """Only on hardware do the streams really overlap, so only there is the work long."""
+    rows, rounds = (1, 2) if gpu.is_virtual else (256, 50)
+    streams = [gpu.xp.cuda.Stream(non_blocking=True) for _ in range(3)]
+    inputs = [gpu.xp.full((rows, 20011), index + 1, "f4") for index in range(3)]
+    results = [gpu.xp.empty((rounds, rows, 10006), "c8") for _ in streams]
+    gpu.xp.cuda.Device().synchronize()
+    for turn in range(rounds):
+        for stream, x, out in zip(streams, inputs, results, strict=True):
+            with stream:
+                gpu_sip.rfft(x, norm="forward", out=out[turn])
+        if turn % 10 == 0:
+            gpu_sip.clear_cache()
+    gpu.xp.cuda.Device().synchronize()
+    for index, out in enumerate(results):
+        out[..., 0] -= index + 1
+        assert abs(out).max() < 1e-5

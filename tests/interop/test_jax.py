@@ -8,6 +8,8 @@ import pytest
 import gpu_sip
 from gpu_sip import ArgumentError, blas
 
+pytestmark = pytest.mark.cuda_arrays
+
 
 @pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16])
 def test_arrays_come_back_as_jaxs(dtype):

@@ -114,6 +114,6 @@ def test_losses_are_reported():
         "copy_bytes_per_second": 100,
     }
     text = report.render(machine | {"cases": [row]})
-    for loss in ("0.50x the speed of peer", "50% of the copy bandwidth", "other failed: why"):
+    for loss in ("0.50x the speed of peer", "0.50x the speed of a copy", "other failed: why"):
         assert f"- c: {loss}" in text
     assert "2.00x the speed of slow, below the goal of 10x" in text

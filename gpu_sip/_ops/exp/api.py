@@ -17,8 +17,9 @@ from gpu_sip._core.executor import Executor, Operands, Operation, Request
 from gpu_sip._core.operands import HOST, Array, Layout
 from gpu_sip._core.plan import plannable
 from gpu_sip._core.result import result_dtype, result_layout
+from gpu_sip._cuda import tuning
 from gpu_sip._cuda.templates import Launch
-from gpu_sip._ops.elementwise import elementwise_launch
+from gpu_sip._ops.elementwise import Settings, elementwise_launch
 from gpu_sip._ops.exp import host
 from gpu_sip._ops.exp.parameters import FOLDED, Parameters, checked
 from gpu_sip._ops.host_executor import HostExecutor
@@ -36,18 +37,20 @@ def _prepare(operands: Operands, turns_complex: bool, out_dtype: Any) -> Executo
     if x.device == HOST:
         return HostExecutor(operands, result, host.exp, description, in_place=True)
 
+    from gpu_sip._cuda.runtime import device_facts
     from gpu_sip._ops.gpu_executor import KernelExecutor
 
     scalars = range(0 if _folds(x, result) else FOLDED, Parameters._fields.index("base"))
-    return KernelExecutor(operands, result, launch_for(x, result), description, scalars=scalars)
+    launch = launch_for(x, result, device_facts(x.device).arch)
+    return KernelExecutor(operands, result, launch, description, scalars=scalars)
 
 
-def launch_for(x: Layout, result: Layout) -> Launch | None:
-    if _folds(x, result):
-        return elementwise_launch(
-            "exp.cu", "Either<FoldedExp, Exp>", x, result, float_scalars=FOLDED
-        )
-    return elementwise_launch("exp.cu", "Exp", x, result)
+def launch_for(x: Layout, result: Layout, arch: int) -> Launch | None:
+    settings = tuning.settings(arch, f"exp {name_of(x.dtype)} {name_of(result.dtype)}", Settings())
+    operation, floats = ("Either<FoldedExp, Exp>", FOLDED) if _folds(x, result) else ("Exp", 0)
+    return elementwise_launch(
+        "exp.cu", operation, x, result, float_scalars=floats, settings=settings
+    )
 
 
 def _folds(x: Layout, result: Layout) -> bool:

@@ -52,13 +52,15 @@ def points_of(kind: Kind, n: int) -> int:
 
 
 @functools.lru_cache(maxsize=4096)
-def radices(points: int, point_bytes: int) -> tuple[int, ...]:
+def radices(points: int, point_bytes: int, preferred_limit: int = 32) -> tuple[int, ...]:
     """As few as can be, as alike as can be, and the largest first."""
     limit = _MAX_RADIX[point_bytes]
+    if has_no_prime_above(points, preferred_limit):
+        limit = min(limit, preferred_limit)
     if points <= limit:
         return (points,)
     choices = (
-        tuple(sorted((radix, *radices(points // radix, point_bytes)), reverse=True))
+        tuple(sorted((radix, *radices(points // radix, point_bytes, limit)), reverse=True))
         for radix in range(2, limit + 1)
         if points % radix == 0
     )

@@ -2,18 +2,21 @@
 
 import weakref
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from gpu_sip._core.executor import Operands, Scalars
 from gpu_sip._core.operands import Array
-from gpu_sip._cuda import runtime
+from gpu_sip._cuda import runtime, tuning
 from gpu_sip._ops.fft.factors import choose_scheme
 from gpu_sip._ops.fft.passes import Lowering
 from gpu_sip._ops.fft.problem import Transform
 from gpu_sip._ops.gpu_executor import GpuExecutor
 
-# Not timed: half of an H100's L2, so that what one pass writes is still there for the next.
-SCRATCH_BYTES = 24 << 20
+
+class Chunks(NamedTuple):
+    # Not timed: half of an H100's L2, so that what one pass writes is still there for the next.
+    scratch_mib: float = 24
+
 
 # Plans of one length share tables, which last as long as any of them does.
 _tables: weakref.WeakValueDictionary[Any, runtime.Constants] = weakref.WeakValueDictionary()
@@ -26,16 +29,17 @@ class FftExecutor(GpuExecutor):
         super().__init__(operands, t.out)
         self._tables: set[runtime.Constants] = set()
         self._transform = t
-        shared_bytes = runtime.device_facts(self._device).block_shared_bytes
-        scheme = choose_scheme(t.kind, t.n, t.length, t.point.itemsize, shared_bytes)
-        lowering = Lowering(t, scheme, shared_bytes, self._table_address)
+        device = runtime.device_facts(self._device)
+        scheme = choose_scheme(t.kind, t.n, t.length, t.point.itemsize, device.block_shared_bytes)
+        lowering = Lowering(t, scheme, device, self._table_address)
         self.nbytes += sum(table.nbytes for table in self._tables)
 
         self._item_bytes, self._batch = lowering.scratch_bytes, t.batch
         self._chunk = t.batch
         if self._item_bytes:
             self.why_not_capturable = "it needs scratch memory"
-            self._chunk = min(t.batch, max(1, SCRATCH_BYTES // self._item_bytes))
+            chunks = tuning.settings(device.arch, f"chunks {t.key}", Chunks())
+            self._chunk = min(t.batch, max(1, int(chunks.scratch_mib * 2**20) // self._item_bytes))
         launches = {
             items: [each.launch(items) for each in lowering.passes]
             for items in (self._chunk, t.batch % self._chunk or self._chunk)

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple, TypeAlias
 from gpu_sip._core.axes import Axes, collapse
 from gpu_sip._core.dtypes import real_of
 from gpu_sip._core.operands import Array, Layout
-from gpu_sip._cuda.facts import ceil_div
+from gpu_sip._cuda import tuning
+from gpu_sip._cuda.facts import DeviceFacts, ceil_div
 from gpu_sip._cuda.templates import Launch, instance, pack_axes, pack_strides
 from gpu_sip._ops.fft import ends, tables
 from gpu_sip._ops.fft.ends import Part, word
@@ -26,6 +27,11 @@ TableAddress: TypeAlias = Callable[[Callable[..., Array], tuple[Any, ...]], int]
 
 # From here a line is long enough that writing it from both ends at once wastes few sectors.
 _MIN_POINTS_FOR_BOTH_ENDS = 128
+
+
+class Settings(NamedTuple):
+    block_kib: int = Shape.block_bytes >> 10
+    max_radix: int = 32
 
 
 class Side(NamedTuple):
@@ -55,9 +61,10 @@ class Lowering:
     """`passes` run in order. All but the first read scratch, and all but the last write it."""
 
     def __init__(
-        self, t: Transform, scheme: Scheme, shared_bytes: int, table: TableAddress
+        self, t: Transform, scheme: Scheme, device: DeviceFacts, table: TableAddress
     ) -> None:
-        self._t, self._shared_bytes, self._table_address = t, shared_bytes, table
+        self._t, self._shared_bytes, self._table_address = t, device.block_shared_bytes, table
+        self._settings = tuning.settings(device.arch, f"fft {t.key}", Settings())
         self._real = real_of(t.point)
         self._x_items, self._out_items = _item_axes(t)
         self.scratch_bytes = 0  # for each item
@@ -146,7 +153,7 @@ class Lowering:
     ) -> Pass:
         """`kind` says only whether a side is real: the ends have seen to an inverse."""
         point_bytes, points = self._t.point.itemsize, points_of(kind, n)
-        stages = radices(points, point_bytes)
+        stages = radices(points, point_bytes, self._settings.max_radix)
         read, write, finish, finished = source.end, sink.end, Part("EachBin"), 0
         as_pairs = ("PairsIfAligned", *pairs) if pairs else ("Pairs", False)
         if points < n:
@@ -166,7 +173,14 @@ class Lowering:
         sides = (source.across, sink.across)
         real_input = kind is Kind.RFFT and points == n
         shape = Shape(
-            stages, point_bytes, self._shared_bytes, *sides, bool(convolve), real_input, finished
+            stages,
+            point_bytes,
+            self._shared_bytes,
+            *sides,
+            bool(convolve),
+            real_input,
+            finished,
+            self._settings.block_kib << 10,
         )
         tile, middle = choose_tile(shape), convolve or Part("KeepBins")
         bits = 32 if self._t.batch * lanes < 2**31 else 64

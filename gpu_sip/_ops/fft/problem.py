@@ -54,6 +54,11 @@ class Transform:
         return self.n * self.point.itemsize
 
     @property
+    def key(self) -> str:
+        """In a table of measured settings."""
+        return f"{self.kind.value} {name_of(self.point)} {self.n}"
+
+    @property
     def scale(self) -> float:
         if self.norm == "ortho":
             return 1 / math.sqrt(self.n)

@@ -16,7 +16,6 @@ from gpu_sip._core.operands import Array
 from gpu_sip._cuda.facts import LINE_BYTES, SECTOR_BYTES, WARP, ceil_div, round_up
 from gpu_sip._cuda.templates import instance
 
-_BLOCK_BYTES = 16 << 10  # of points; with a butterfly for each thread, all are in flight at once
 _MAX_BLOCK_BYTES = 36 << 10  # to which a block may grow in order to fill its warps
 _MIN_THREADS, _MAX_THREADS = 128, 256
 _MAX_THREADS_ALONE = 512  # for a block so large that no other shares its multiprocessor
@@ -48,6 +47,7 @@ class Shape:
     convolves: bool = False
     real_input: bool = False  # so half of the first stage's results are enough
     finished: int = 0  # for results that need several bins: how many indices a line has
+    block_bytes: int = 16 << 10  # of points; with a butterfly for each thread, all are in flight
 
     @property
     def points(self) -> int:
@@ -128,8 +128,8 @@ class Tile:
 
 def lines_and_threads(shape: Shape) -> tuple[int, int]:
     line_bytes, largest = shape.points * shape.point_bytes, shape.radices[0]
-    wanted_points = max(_BLOCK_BYTES // shape.point_bytes, _MIN_THREADS * largest)
-    most = max(1, wanted_points // shape.points)
+    wanted_points = max(shape.block_bytes // shape.point_bytes, _MIN_THREADS * largest)
+    most = max(1, min(wanted_points // shape.points, shape.shared_bytes // 2 // line_bytes))
     if shape.reads_across or shape.writes_across:
         # A power of two, to keep sectors whole: a cache line of them, while two blocks fit.
         fitting = max(1, shape.shared_bytes // 2 // line_bytes)

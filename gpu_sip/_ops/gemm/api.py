@@ -44,7 +44,7 @@ def _prepare_matmul(
 
     from gpu_sip._ops.gemm import gpu, large
 
-    if gpu.suits_kernels(product.problem):
+    if gpu.suits_kernels(product.problem, operands.device):
         return gpu.prepare(operands, product)
     return large.CublasExecutor(operands, product, alpha_is_zero)
 

@@ -12,7 +12,7 @@ from gpu_sip._ops.elementwise import elementwise_launch
 from gpu_sip._ops.gemm import skinny
 from gpu_sip._ops.gemm.checks import Product
 from gpu_sip._ops.gemm.epilogue import Epilogue, epilogue_launch
-from gpu_sip._ops.gemm.policy import configure, repays_kernel
+from gpu_sip._ops.gemm.policy import configure, cublas_is_faster, repays_kernel
 from gpu_sip._ops.gemm.problem import MAX_SIZE, Gemm, fold_shared_axes
 from gpu_sip._ops.gpu_executor import KernelExecutor
 
@@ -36,10 +36,13 @@ def prepare(operands: Operands, product: Product) -> Executor:
     return KernelExecutor(operands, product.result, *kernel)
 
 
-def suits_kernels(problem: Gemm) -> bool:
+def suits_kernels(problem: Gemm, device: int) -> bool:
+    facts = runtime.device_facts(device)
     is_empty = 0 in (*problem.extents, problem.count)
     is_skinny = skinny.is_skinny(problem) or skinny.is_skinny(problem.transposed())
-    return is_empty or is_skinny or repays_kernel(problem)
+    return is_empty or (
+        not cublas_is_faster(problem, facts) if is_skinny else repays_kernel(problem, facts)
+    )
 
 
 def prepare_runner(problem: Gemm, backend: GpuBackend) -> Runner:
@@ -73,7 +76,8 @@ def _choose_kernel(problem: Gemm, epilogue: Epilogue, device: int) -> _Kernel:
     if not (problem.c.row_major if is_small else skinny.is_skinny(problem)):
         problem, order = problem.transposed(), (_B, _A, _C, *bias)
     if not is_small:
-        return _Kernel(skinny.launch(problem, epilogue.name), description, order, scalars, False)
+        launch = skinny.launch(problem, epilogue.name, runtime.device_facts(device).arch)
+        return _Kernel(launch, description, order, scalars, False)
     config = configure(problem, runtime.device_facts(device))
     return _Kernel(
         config.launch(problem, epilogue.name), f"{description} ({config})", order, scalars

@@ -8,7 +8,10 @@ import functools
 import itertools
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from gpu_sip._core.dtypes import name_of
+from gpu_sip._cuda import tuning
 from gpu_sip._cuda.facts import (
     INSTRUCTIONS_PER_BYTE,
     LINE_BYTES,
@@ -23,7 +26,6 @@ from gpu_sip._ops.gemm.problem import MAX_SIZE, Gemm, Matrices
 from gpu_sip._ops.gemm.staging import Source, Stage, classify, packed_strides, pad
 from gpu_sip._ops.gemm.tiling import Tiling, tilings
 
-_BLOCKS_WANTED = 13  # resident on a multiprocessor: 16 KiB each on an H100
 _MIN_BLOCK_BYTES = 8192  # below this, starting a block and its ragged ends begin to show
 _FEW_ITEMS = 4  # in a block
 _MIN_WARPS = 2  # or the limit on blocks leaves a multiprocessor half empty
@@ -33,6 +35,15 @@ _BLOCKS_TO_OVERLAP = 3  # one loading, one computing, one storing
 _INSTRUCTIONS_PER_COPY, _INSTRUCTIONS_PER_WARP = 8, 80
 # A smaller batch is one wave of blocks even at a block an item, so a launch's latency is all.
 MIN_KERNEL_BATCH = 256
+
+
+class Settings(NamedTuple):
+    blocks_wanted: int = 13  # resident on a multiprocessor: 16 KiB each on an H100
+    max_tile_side: int = 8
+
+
+class Route(NamedTuple):
+    cublas: bool = False
 
 
 @dataclass(frozen=True)
@@ -79,15 +90,24 @@ class Config:
         return f"{self.items} per block, {self.tiling}"
 
 
-def repays_kernel(problem: Gemm) -> bool:
+def repays_kernel(problem: Gemm, device: DeviceFacts) -> bool:
     """Whether to compile the kernel for a problem that cuBLAS could take."""
-    return max(problem.extents) <= MAX_SIZE and problem.count >= MIN_KERNEL_BATCH
+    is_many_small = max(problem.extents) <= MAX_SIZE and problem.count >= MIN_KERNEL_BATCH
+    return is_many_small and not cublas_is_faster(problem, device)
+
+
+def cublas_is_faster(problem: Gemm, device: DeviceFacts) -> bool:
+    m, n, k = problem.extents
+    key = f"route {name_of(problem.a.dtype)} {min(m, n)}x{max(m, n)}x{k}"  # the same transposed
+    return tuning.settings(device.arch, key, Route()).cublas
 
 
 def configure(problem: Gemm, device: DeviceFacts) -> Config:
     """The problem must not be empty, and its C must be row-major. The batch size plays no part."""
     sources = tuple(classify(x, problem.batch, problem.listed) for x in _staged(problem))
-    return _cheapest(sources, problem.extents, problem.reads_c, device)
+    key = "gemm {} {}x{}x{}".format(name_of(problem.a.dtype), *problem.extents)
+    settings = tuning.settings(device.arch, key, Settings())
+    return _cheapest(sources, problem.extents, problem.reads_c, device, settings)
 
 
 def _staged(problem: Gemm) -> tuple[Matrices, ...]:
@@ -97,7 +117,11 @@ def _staged(problem: Gemm) -> tuple[Matrices, ...]:
 
 @functools.lru_cache(maxsize=1024)
 def _cheapest(
-    sources: tuple[Source, ...], extents: tuple[int, ...], reads_c: bool, device: DeviceFacts
+    sources: tuple[Source, ...],
+    extents: tuple[int, ...],
+    reads_c: bool,
+    device: DeviceFacts,
+    settings: Settings,
 ) -> Config:
     a, b, _ = sources
     vectors = (
@@ -107,8 +131,8 @@ def _cheapest(
     )
     candidates = [
         _Candidate(tiling, items, sources, reads_c, device)
-        for tiling in tilings(a.dtype, extents, vectors)
-        for items in _items_per_block(tiling.threads, sources, device)
+        for tiling in tilings(a.dtype, extents, vectors, settings.max_tile_side)
+        for items in _items_per_block(tiling.threads, sources, device, settings.blocks_wanted)
     ]
     # Counting bank conflicts is the slow part, so stop once none can win even without them.
     candidates.sort(key=_Candidate.lowest_cost)
@@ -185,10 +209,10 @@ class _Candidate:
 
 @functools.lru_cache(maxsize=64)
 def _items_per_block(
-    threads_per_item: int, sources: tuple[Source, ...], device: DeviceFacts
+    threads_per_item: int, sources: tuple[Source, ...], device: DeviceFacts, blocks_wanted: int
 ) -> list[int]:
     """Numbers that fill whole warps with tiles, and about the wanted share of shared memory."""
-    wanted_bytes = device.shared_bytes // _BLOCKS_WANTED - device.reserved_shared_bytes
+    wanted_bytes = device.shared_bytes // blocks_wanted - device.reserved_shared_bytes
     wanted = max(wanted_bytes, _MIN_BLOCK_BYTES) / sum(source.item_bytes for source in sources)
     along_batch = [source.dtype.itemsize for source in sources if source.access == "by_item"]
 

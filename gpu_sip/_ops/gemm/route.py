@@ -23,6 +23,7 @@ def _choose(problem: Gemm, backend: Backend) -> Runner:
     if backend.device == HOST:
         return _as_one_product(problem, backend) or host.prepare_runner(problem, backend)
 
+    from gpu_sip._cuda.runtime import device_facts
     from gpu_sip._ops.backends.gpu import GpuBackend
     from gpu_sip._ops.gemm import gpu, packing
 
@@ -30,7 +31,7 @@ def _choose(problem: Gemm, backend: Backend) -> Runner:
     only_scales = problem.a.columns == 0
     if only_scales and problem.count == 1:
         return library.prepare_scaling(problem.c, backend)
-    if only_scales or repays_kernel(problem):
+    if only_scales or repays_kernel(problem, device_facts(backend.device)):
         return gpu.prepare_runner(problem, backend)
     if problem.listed:
         return packing.prepare(problem, backend)

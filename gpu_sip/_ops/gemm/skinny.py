@@ -1,7 +1,10 @@
 """The policy of cuda_src/skinny_gemm.cu. No constant here has been timed."""
 
-from gpu_sip._core.dtypes import is_complex_dtype, widened
-from gpu_sip._cuda.facts import WORD_BYTES, ceil_div, round_up
+from typing import NamedTuple
+
+from gpu_sip._core.dtypes import is_complex_dtype, name_of, widened
+from gpu_sip._cuda import tuning
+from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div, round_up
 from gpu_sip._cuda.templates import Launch, instance, pack_axes, pack_strides
 from gpu_sip._ops.gemm.problem import Gemm
 
@@ -9,9 +12,12 @@ MAX_ROWS, MAX_DEPTH = 16, 128
 MIN_COLUMNS = 128  # of one product, so that most of a block has work
 MIN_TOTAL_COLUMNS = 1024  # of the batch: with fewer, a launch's latency is all
 
-_THREADS = 128
 _MAX_SUM_BYTES = 256  # of a thread: 64 registers
-_BYTES_IN_FLIGHT = 128  # for each thread
+
+
+class Settings(NamedTuple):
+    threads: int = 128
+    bytes_in_flight: int = 128  # for each thread
 
 
 def is_skinny(problem: Gemm) -> bool:
@@ -20,15 +26,16 @@ def is_skinny(problem: Gemm) -> bool:
     return is_complex_dtype(problem.a.dtype) and m <= MAX_ROWS and k <= MAX_DEPTH and long_enough
 
 
-def launch(problem: Gemm, epilogue: str) -> Launch:
+def launch(problem: Gemm, epilogue: str, arch: int) -> Launch:
     """The kernel takes the addresses of A, B and C, then the members of `epilogue`."""
     a, b, c, (m, n, k) = problem.a, problem.b, problem.c, problem.extents
+    settings = tuning.settings(arch, f"skinny {name_of(a.dtype)} {m}", Settings())
     column_bytes = m * widened(a.dtype).itemsize
     width = min(WORD_BYTES // c.dtype.itemsize, 4 if 4 * column_bytes <= _MAX_SUM_BYTES else 2)
     while width > 1 and not _moves_as_vectors(problem, width):
         width //= 2
-    depth = min(8, _BYTES_IN_FLIGHT // (width * b.dtype.itemsize))
-    threads = min(_THREADS, round_up(n // width, _THREADS // 2))
+    depth = min(8, settings.bytes_in_flight // (width * b.dtype.itemsize))
+    threads = min(settings.threads, round_up(n // width, 2 * WARP))
     blocks_per_item, batch = ceil_div(n, threads * width), problem.batch_axes
 
     flags = (a.conjugate, b.conjugate, problem.reads_c)

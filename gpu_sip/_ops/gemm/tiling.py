@@ -14,7 +14,6 @@ from gpu_sip._cuda.templates import instance
 
 Integers: TypeAlias = NDArray[np.int64]
 
-_MAX_TILE_SIDE = 8
 _MAX_SUM_REGISTERS = 64
 
 
@@ -126,11 +125,13 @@ class Tiling:
         return f"a {self.rows.share}x{self.columns.share} tile per thread"
 
 
-def tilings(dtype: DType, extents: tuple[int, ...], vectors: tuple[int, ...]) -> Iterator[Tiling]:
+def tilings(
+    dtype: DType, extents: tuple[int, ...], vectors: tuple[int, ...], max_side: int
+) -> Iterator[Tiling]:
     """Every tiling worth weighing, given m, n, k and the longest vector along each."""
     m, n, k = extents
-    for rows in _deals(m, vectors[0]):
-        for columns in _deals(n, vectors[1]):
+    for rows in _deals(m, vectors[0], max_side):
+        for columns in _deals(n, vectors[1], max_side):
             tiling = Tiling(dtype, rows, columns, Deal(k, 1, vectors[2]))
             if tiling.sum_registers <= _MAX_SUM_REGISTERS:
                 yield tiling
@@ -139,6 +140,6 @@ def tilings(dtype: DType, extents: tuple[int, ...], vectors: tuple[int, ...]) ->
             yield Tiling(dtype, Deal(m, 8), Deal(n, 8), Deal(k, 4, chunk))
 
 
-def _deals(extent: int, vector: int) -> list[Deal]:
-    counts = range(1, min(extent, _MAX_TILE_SIDE) + 1)
+def _deals(extent: int, vector: int, max_side: int) -> list[Deal]:
+    counts = range(1, min(extent, max_side) + 1)
     return sorted({Deal(extent, ceil_div(extent, n), math.gcd(n, vector)) for n in counts})

@@ -42,9 +42,11 @@ def _prepare(operands: Operands, assume_a: object) -> Executor:
     if operands.device == HOST:
         return HostExecutor(operands, result, functools.partial(host.solve, positive), description)
 
+    from gpu_sip._cuda.runtime import device_facts
     from gpu_sip._ops.gpu_executor import KernelExecutor
 
-    launch = policy.launch(problem, positive) if result.size else None
+    arch = device_facts(operands.device).arch
+    launch = policy.launch(problem, positive, arch) if result.size else None
     return KernelExecutor(operands, result, launch, description, pointer_order=(0, 1, 2))
 
 

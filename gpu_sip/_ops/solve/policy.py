@@ -2,7 +2,10 @@
 
 import itertools
 import math
+from typing import NamedTuple
 
+from gpu_sip._core.dtypes import name_of
+from gpu_sip._cuda import tuning
 from gpu_sip._cuda.facts import WARP, WORD_BYTES, ceil_div, round_up
 from gpu_sip._cuda.templates import Launch, index_type, instance, pack_axes
 from gpu_sip._ops.gemm.problem import Gemm
@@ -11,24 +14,30 @@ from gpu_sip._ops.gemm.tiling import Deal, Walk
 
 MAX_SOLO_BYTES = 256  # of a matrix in one thread: 64 registers
 _MAX_CHUNK_BYTES = 32  # of each row of B in registers
-_BLOCK_BYTES = 24 << 10
-_MAX_WARPS = 4
 
 
-def launch(problem: Gemm, positive: bool) -> Launch:
+class Settings(NamedTuple):
+    block_kib: int = 24
+    max_warps: int = 4
+
+
+def launch(problem: Gemm, positive: bool, arch: int) -> Launch:
     """For A, B and X as the operands of a product. The kernel takes their addresses."""
     n, r, _ = problem.extents
     dtype, batch = problem.a.dtype, problem.batch_axes
+    key = f"solve {name_of(dtype)} {n}x{r} {'pos' if positive else 'gen'}"
+    settings = tuning.settings(arch, key, Settings())
+    block_bytes = settings.block_kib << 10
     sources = [classify(x, problem.batch, False) for x in problem.operands]
     item_bytes = sum(source.item_bytes for source in sources)
     # A warp of solo threads stages 32 items, which many right-hand sides would make too much.
-    solo = n * n * dtype.itemsize <= MAX_SOLO_BYTES and WARP * item_bytes <= _BLOCK_BYTES
+    solo = n * n * dtype.itemsize <= MAX_SOLO_BYTES and WARP * item_bytes <= block_bytes
     team = 1 if solo else max(4, 1 << (n - 1).bit_length())
     chunk = ceil_div(r, ceil_div(r, _MAX_CHUNK_BYTES // dtype.itemsize))
     # An odd number of words, so that the teams of a warp use different banks.
     work_pitch = 0 if solo else 2 * round_up(n * dtype.itemsize, WORD_BYTES) + WORD_BYTES
     warp_bytes = WARP // team * (item_bytes + work_pitch)
-    items = WARP // team * min(_MAX_WARPS, max(1, _BLOCK_BYTES // warp_bytes))
+    items = WARP // team * min(settings.max_warps, max(1, block_bytes // warp_bytes))
 
     stages = [
         _padded(x, width, team, items) for x, width in zip(sources, (n, chunk, chunk), strict=True)
