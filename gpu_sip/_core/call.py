@@ -11,6 +11,7 @@ from gpu_sip._core.operands import Array, Layout, adopt, check_place, describe
 from gpu_sip._core.overlap import overlaps_itself
 from gpu_sip._guests.visit import Visit, is_guest
 
+_entries = cache.entries
 _log = logging.getLogger("gpu_sip")
 
 
@@ -23,7 +24,13 @@ def call(request: Request) -> Array:
             return _call_on_guests(request)
         arrays, described = adopt_all(operation, arrays)
     layouts, pointers = described
-    executor = find_executor(operation, options, layouts)
+    try:  # `find_executor`'s first step, without the cost of calling it
+        entry = _entries[operation, options, layouts]
+        executor, entry.used = entry.executor, True
+    except (KeyError, TypeError):
+        executor = None
+    if executor is None:
+        executor = find_executor(operation, options, layouts)
     if out is None:
         return executor.run(arrays, pointers, scalars, False)
 

@@ -1,6 +1,7 @@
 """Scalar parameters, such as alpha and beta."""
 
 import numbers
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,18 @@ def as_scalar(argument: str, value: object) -> complex:
         raise ArgumentError(
             argument, f"{argument} is too large for a float; pass a value below 1.8e308"
         ) from None
+
+
+def as_factors(alpha: Any, beta: Any) -> tuple[float, float, float, float]:
+    """The parts of both. The usual ones are spared the making of two complex numbers."""
+    if (
+        type(beta) is int
+        and not beta
+        and (type(alpha) is float or (type(alpha) is int and alpha == 1))
+    ):
+        return alpha, 0.0, 0.0, 0.0
+    alpha, beta = as_scalar("alpha", alpha), as_scalar("beta", beta)
+    return alpha.real, alpha.imag, beta.real, beta.imag
 
 
 def is_complex(value: object) -> bool:

@@ -181,11 +181,11 @@ def launcher(launch: Launch, device: int, pointers: int, scalars: int) -> Callab
     with on_device(device):
         kernel = raw.kernel  # spares each launch the RawKernel's look-up by device
     grid, block, shared_bytes = (launch.blocks,), (launch.threads,), launch.shared_bytes
-    floats, constants = launch.float_scalars, launch.constants
-    pack = struct.Struct(f"{pointers}Q{floats}f{scalars - floats}d").pack
+    floats, constants, void = launch.float_scalars, launch.constants, np.void
+    pack = struct.Struct(f"{pointers}Q{floats}f{scalars - floats}d{len(constants)}s").pack
 
     def start(*fields: float) -> None:
-        kernel(grid, block, (np.void(pack(*fields) + constants),), shared_bytes)
+        kernel(grid, block, (void(pack(*fields, constants)),), shared_bytes)
 
     return start
 

@@ -30,6 +30,7 @@ class GpuExecutor(Executor):
         self._layouts = (*operands.inputs, result)
         self._allocate = runtime.allocator(result) if operands.out is None else None
         self._alignments = [layout.dtype.itemsize for layout in self._layouts]
+        self._coarsest_alignment_bits = max(self._alignments) - 1
         for name, layout in zip(self._names, self._layouts, strict=True):
             _check_strides(name, layout)
 
@@ -65,8 +66,9 @@ class GpuExecutor(Executor):
             runtime.refuse_if_forked()
             with runtime.on_device(self._device):
                 return self.run(arrays, pointers, scalars, planned)
-        if any(map(operator.mod, pointers, self._alignments)):
-            self._refuse_misalignment(pointers)
+        for pointer in pointers:
+            if pointer & self._coarsest_alignment_bits:
+                self._refuse_misalignment(pointers)
 
         try:
             if self._allocate is not None:

@@ -10,13 +10,14 @@ from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Operation, Request
 from gpu_sip._core.operands import HOST, Array
 from gpu_sip._core.plan import plannable
-from gpu_sip._core.scalars import as_scalar
+from gpu_sip._core.scalars import as_factors, as_scalar
 from gpu_sip._ops.gemm import host
 from gpu_sip._ops.gemm.activations import Activation, as_activation
 from gpu_sip._ops.gemm.checks import check_small_complex, checked
 from gpu_sip._ops.on_tensors import TENSOR_MARK, on_tensors
 
-_NO_SHIFT = complex(-0.0, -0.0)  # adding it changes nothing, not even the sign of a zero
+_NUMBERS = frozenset((bool, int, float, complex, *np.sctypeDict.values()))
+_NO_SHIFT = (-0.0, -0.0)  # adding it changes nothing, not even the sign of a zero
 
 
 def _prepare_cgemm(operands: Operands, *options: Any) -> Executor:
@@ -70,12 +71,12 @@ def _cgemm_request(
     out: Array,
     out_dtype: Any,
 ) -> Request:
-    alpha, beta = as_scalar("alpha", alpha), as_scalar("beta", beta)
+    scalars = as_factors(alpha, beta)
     reads_out = bool(beta)
     if reads_out and out is None:
         raise _out_is_needed(beta)
     options = (trans_a, trans_b, reads_out, out_dtype)
-    return _CGEMM_BATCHED, (a, b), out, options, (alpha.real, alpha.imag, beta.real, beta.imag)
+    return _CGEMM_BATCHED, (a, b), out, options, scalars
 
 
 @plannable(_cgemm_request)
@@ -129,26 +130,22 @@ def _matmul_request(
     out: Array,
     out_dtype: Any,
 ) -> Request:
-    alpha, beta = as_scalar("alpha", alpha), as_scalar("beta", beta)
-    if beta and out is None:
+    scalars: tuple[float, ...] = as_factors(alpha, beta)
+    reads_out, name, shifts = bool(beta), None, False
+    if reads_out and out is None:
         raise _out_is_needed(beta)
-    scalars: tuple[float, ...] = (alpha.real, alpha.imag, beta.real, beta.imag)
-    imaginary = "alpha" if alpha.imag else "beta" if beta.imag else ""
-    if bias is None and activation is None:
-        plain = (not alpha, imaginary, trans_a, trans_b, bool(beta), out_dtype)
-        return _MATMUL, (a, b), out, plain, scalars
-
-    shifts = isinstance(bias, int | float | complex | np.generic) or (
-        isinstance(bias, np.ndarray) and bias.ndim == 0
-    )
-    shift = as_scalar("bias", bias) if shifts else _NO_SHIFT
-    name, parameters = None, (0.0, 0.0)
-    if activation is not None:
-        activation = as_activation(activation)
-        name, parameters = activation.name, (activation.alpha, activation.beta)
-    imaginary = imaginary or ("bias" if shift.imag else "")
-    options = (not alpha, imaginary, trans_a, trans_b, bool(beta), out_dtype, shifts, name)
-    scalars += (shift.real, shift.imag, *parameters)
+    imaginary = "alpha" if scalars[1] else "beta" if scalars[3] else ""
+    if bias is not None or activation is not None:
+        shifts = type(bias) in _NUMBERS or (type(bias) is np.ndarray and bias.ndim == 0)
+        shift, parameters = _NO_SHIFT, (0.0, 0.0)
+        if shifts:
+            number = as_scalar("bias", bias)
+            shift, imaginary = (number.real, number.imag), imaginary or "bias" * bool(number.imag)
+        if activation is not None:
+            activation = as_activation(activation)
+            name, parameters = activation.name, (activation.alpha, activation.beta)
+        scalars += shift + parameters
+    options = (not alpha, imaginary, trans_a, trans_b, reads_out, out_dtype, shifts, name)
     if bias is None or shifts:
         return _MATMUL, (a, b), out, options, scalars
     return _MATMUL_WITH_BIAS, (a, b, bias), out, options, scalars

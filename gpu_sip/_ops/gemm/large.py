@@ -47,6 +47,7 @@ class CublasExecutor(GpuExecutor):
         self._order = [0, 1, -1, 2 if problem.bias else -1]
         if self._transposing_helps(problem):
             problem, self._order[:2] = problem.transposed(), (1, 0)
+        self._pick_pointers = operator.itemgetter(*self._order)
         problem = fold_whole_batch(self._with_packed_factors(problem), MAX_INT)
 
         # cuBLAS may skip a product whose alpha is 0, but NaN must still come through it.
@@ -109,8 +110,13 @@ class CublasExecutor(GpuExecutor):
                 )
 
             def directly(at: Sequence[int], scratch: int, scalars: Scalars) -> None:
-                alpha, beta = _factors(tile, scalars)
-                multiply(at[0], at[1], at[2], alpha, beta)
+                alpha, alpha_imag, beta, beta_imag = scalars[:4]
+                if alpha_imag or beta_imag:
+                    multiply(
+                        at[0], at[1], at[2], complex(alpha, alpha_imag), complex(beta, beta_imag)
+                    )
+                else:
+                    multiply(at[0], at[1], at[2], alpha, beta)
                 if finish:
                     finish(at[2], at[2], at[3], scalars)
 
@@ -147,7 +153,7 @@ class CublasExecutor(GpuExecutor):
     def _launch(
         self, arrays: Sequence[Array], out: Array, pointers: list[int], scalars: Scalars
     ) -> None:
-        at, held = [pointers[position] for position in self._order], []
+        at, held = [*self._pick_pointers(pointers)], []
         for slot, nbytes, pack in self._packers:
             held.append(runtime.allocate_bytes(nbytes))
             pack(at[slot], held[-1].ptr)
@@ -183,12 +189,6 @@ def finisher(
     takes_bias, count = len(epilogue.pointers), len(epilogue.scalars)
     start = runtime.launcher(launch, device, 3 + takes_bias, count)
     return lambda sums, c, bias, scalars: start(sums, c, c, *(bias,) * takes_bias, *scalars[:count])
-
-
-def _factors(problem: Gemm, scalars: Scalars) -> tuple[complex, complex]:
-    if problem.c.dtype.kind == "c":
-        return complex(*scalars[:2]), complex(*scalars[2:4])
-    return scalars[0], scalars[2]
 
 
 def _tile_extents(extents: tuple[int, ...], sum_bytes: int) -> tuple[int, ...]:
