@@ -21,7 +21,7 @@ _STATEMENTS = {
     "cgemm_batched(a, b, out=c)": "cupy.matmul(a, b)",
     "plan(a, b, out=c)": "cupy.matmul(a, b)",
     "matmul(a, b)": "cupy.matmul(a, b)",
-    "matmul(a, b, bias=a, out=c)": "cupy.matmul(a, b)",
+    "matmul(a, b, bias=a)": "cupy.matmul(a, b)",
     "matmul(A, A)": "cupy.matmul(A, A)",
     "solve(a, b)": "cupy.matmul(a, b)",
     "exp(a)": "cupy.matmul(a, b)",

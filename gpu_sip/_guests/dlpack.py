@@ -42,14 +42,14 @@ def borrow(name: str, value: Any, written: bool, on_leaving: contextlib.ExitStac
     if not on_gpu:
         return np.asarray(value) if _is_bfloat16(value) else np.from_dlpack(value)
 
-    from gpu_sip._cuda import runtime
+    from gpu_sip._cuda import memory, runtime
 
     device = value.__dlpack_device__()[1]
     runtime.refuse_capture(device, f"{name} comes by DLPack, which must wait for another stream")
     with runtime.on_device(device):
         array = runtime.cupy.from_dlpack(value)  # orders the producer's work before ours
     # Nothing orders ours before the producer's reuse of the memory, so it must not have it back.
-    on_leaving.callback(runtime.keep_while_in_use, array, device)
+    on_leaving.callback(memory.keep_while_in_use, array, device)
     return array
 
 

@@ -76,9 +76,9 @@ def borrow(name: str, tensor: Any, written: bool, on_leaving: contextlib.ExitSta
     if plain.is_cpu:  # not .numpy(), which would forbid the tensor ever to be resized
         return array_at(layout, plain.data_ptr() or _NOT_NULL, owner=plain).view(dtype)
 
-    from gpu_sip._cuda import runtime
+    from gpu_sip._cuda import memory
 
-    return runtime.foreign_array(layout, plain.data_ptr(), owner=plain)
+    return memory.foreign_array(layout, plain.data_ptr(), owner=plain)
 
 
 def empty(layout: Layout, like: Any) -> Any:

@@ -8,7 +8,7 @@ from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Executor, Operands, Scalars
 from gpu_sip._core.operands import Array, Layout, array_at, check_alignment, dense_layout
 from gpu_sip._core.overlap import overlaps
-from gpu_sip._cuda import runtime
+from gpu_sip._cuda import memory, runtime
 from gpu_sip._cuda.runtime import current_device, refuse_capture
 from gpu_sip._cuda.templates import Launch
 from gpu_sip._ops.elementwise import elementwise_launch
@@ -28,7 +28,7 @@ class GpuExecutor(Executor):
         self._device = operands.device
         self._names = (*operands.names, "out")
         self._layouts = (*operands.inputs, result)
-        self._allocate = runtime.allocator(result) if operands.out is None else None
+        self._allocate = memory.allocator(result) if operands.out is None else None
         self._alignments = [layout.dtype.itemsize for layout in self._layouts]
         self._coarsest_alignment_bits = max(self._alignments) - 1
         for name, layout in zip(self._names, self._layouts, strict=True):
@@ -57,7 +57,7 @@ class GpuExecutor(Executor):
         launch = elementwise_launch("convert.cu", "Copy", source, packed)
         packer = KernelExecutor(Operands(("input",), (source,), None), packed, launch, "copy")
         copy = packer.run((array,), [array.data.ptr], (), False)
-        return runtime.view(copy, array.shape, packed.canonical().strides)
+        return memory.view(copy, array.shape, packed.canonical().strides)
 
     def run(
         self, arrays: Sequence[Array], pointers: list[int], scalars: Scalars, planned: bool
@@ -81,7 +81,7 @@ class GpuExecutor(Executor):
                     refuse_capture(self._device, self.why_not_capturable or "it is not planned")
             self._launch(arrays, out, pointers, scalars)
         except MemoryError as error:
-            runtime.add_remedy(error, self._device)
+            memory.add_remedy(error, self._device)
             raise
         return out
 

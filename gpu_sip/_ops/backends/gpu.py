@@ -9,7 +9,7 @@ import numpy as np
 from gpu_sip._core.dtypes import BLAS_LETTERS, DType, blas_name, name_of
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.operands import Array, Layout, dense_layout
-from gpu_sip._cuda import cublas, runtime
+from gpu_sip._cuda import cublas, memory, runtime
 from gpu_sip._cuda.runtime import current_device, current_stream
 from gpu_sip._ops.backends.base import Backend, Memory, Runner, Session, Sessions
 from gpu_sip._ops.elementwise import elementwise_launch
@@ -68,18 +68,18 @@ class GpuBackend(Backend):
         dense = dense_layout(source.shape, source.dtype, self.device).canonical()
         if not any(listed) and source.canonical() == target.canonical() == dense:
             nbytes = dense.size * dense.dtype.itemsize
-            return lambda source, target: runtime.copy_bytes(source, target, nbytes)
+            return lambda source, target: memory.copy_bytes(source, target, nbytes)
         launch = elementwise_launch("convert.cu", "Copy", source, target, listed)
         assert launch is not None
         return runtime.launcher(launch, self.device, 2, 0)
 
     def allocate(self, nbytes: int) -> Memory:
-        return runtime.allocate_bytes(nbytes)  # type: ignore[no-any-return]
+        return memory.allocate_bytes(nbytes)  # type: ignore[no-any-return]
 
     def upload(self, values: Array) -> Memory:
-        return runtime.upload(values)  # type: ignore[no-any-return]
+        return memory.upload(values)  # type: ignore[no-any-return]
 
     def upload_tables(self, *tables: Array) -> tuple[Memory, range]:
         """Equally long arrays of addresses, in one copy. Also gives where each of them is."""
-        memory, nbytes = self.upload(np.concatenate(tables)), tables[0].nbytes
-        return memory, range(memory.ptr, memory.ptr + len(tables) * nbytes, nbytes)
+        uploaded, nbytes = self.upload(np.concatenate(tables)), tables[0].nbytes
+        return uploaded, range(uploaded.ptr, uploaded.ptr + len(tables) * nbytes, nbytes)

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from gpu_sip._core.executor import Operands, Scalars
 from gpu_sip._core.operands import Array
-from gpu_sip._cuda import runtime, tuning
+from gpu_sip._cuda import memory, runtime, tuning
 from gpu_sip._ops.fft.factors import choose_scheme
 from gpu_sip._ops.fft.passes import Lowering
 from gpu_sip._ops.fft.problem import Transform
@@ -19,7 +19,7 @@ class Chunks(NamedTuple):
 
 
 # Plans of one length share tables, which last as long as any of them does.
-_tables: weakref.WeakValueDictionary[Any, runtime.Constants] = weakref.WeakValueDictionary()
+_tables: weakref.WeakValueDictionary[Any, memory.Constants] = weakref.WeakValueDictionary()
 
 
 class FftExecutor(GpuExecutor):
@@ -27,7 +27,7 @@ class FftExecutor(GpuExecutor):
 
     def __init__(self, operands: Operands, t: Transform) -> None:
         super().__init__(operands, t.out)
-        self._tables: set[runtime.Constants] = set()
+        self._tables: set[memory.Constants] = set()
         self._transform = t
         device = runtime.device_facts(self._device)
         scheme = choose_scheme(t.kind, t.n, t.length, t.point.itemsize, device.block_shared_bytes)
@@ -65,7 +65,7 @@ class FftExecutor(GpuExecutor):
         x, window, result = pointers[0], pointers[-2], pointers[-1]
         if not self._item_bytes:
             return self._start(x, window, result, 0)
-        scratch = runtime.allocate_bytes(self._chunk * self._item_bytes)
+        scratch = memory.allocate_bytes(self._chunk * self._item_bytes)
         for first in range(0, self._batch, self._chunk):
             # Where item 0 would be, since the kernels number items through the whole batch.
             origin = (scratch.ptr - first * self._item_bytes) % 2**64
@@ -79,6 +79,6 @@ class FftExecutor(GpuExecutor):
         key = (self._device, point, build, arguments)
         if (table := _tables.get(key)) is None:
             values = build(*arguments).astype(point, order="C")
-            table = _tables[key] = runtime.Constants(values, self._device)
+            table = _tables[key] = memory.Constants(values, self._device)
         self._tables.add(table)
         return table.address

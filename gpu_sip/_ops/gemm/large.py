@@ -11,7 +11,7 @@ from gpu_sip._core.dtypes import complex32, name_of, widened
 from gpu_sip._core.errors import ArgumentError
 from gpu_sip._core.executor import Operands, Scalars
 from gpu_sip._core.operands import Array
-from gpu_sip._cuda import runtime
+from gpu_sip._cuda import memory, runtime
 from gpu_sip._ops.backends import backend_for
 from gpu_sip._ops.backends.base import MAX_INT, Runner
 from gpu_sip._ops.elementwise import elementwise_launch
@@ -155,12 +155,12 @@ class CublasExecutor(GpuExecutor):
     ) -> None:
         at, held = [*self._pick_pointers(pointers)], []
         for slot, nbytes, pack in self._packers:
-            held.append(runtime.allocate_bytes(nbytes))
+            held.append(memory.allocate_bytes(nbytes))
             pack(at[slot], held[-1].ptr)
             at[slot] = held[-1].ptr
         scratch = 0
         if self._sum_bytes:
-            held.append(runtime.allocate_bytes(math.prod(self._tile) * self._sum_bytes))
+            held.append(memory.allocate_bytes(math.prod(self._tile) * self._sum_bytes))
             scratch = held[-1].ptr
         if self._tile == self._extents:
             return self._steps[self._tile](at, scratch, scalars)
