@@ -111,9 +111,10 @@ struct SoloSolver : Elimination<T, N, R, CHUNK, POSITIVE> {
 private:
     template <class Value>
     __device__ static void swap_if(bool swap, Value& a, Value& b) {
-        const Value first = swap ? b : a;
-        b = swap ? a : b;
-        a = first;
+        // Choosing between the copies, and not the references, keeps the rows in registers.
+        const Value first = a, second = b;
+        a = swap ? second : first;
+        b = swap ? first : second;
     }
 };
 

@@ -15,7 +15,7 @@ def python(*arguments, cwd=ROOT, status=0, **environment):
     done = subprocess.run(
         [sys.executable, *map(str, arguments)],
         cwd=cwd,
-        env=os.environ | environment,
+        env=os.environ | {"PYTHONPATH": str(cwd)} | environment,  # the package may not be installed
         capture_output=True,
         text=True,
     )
